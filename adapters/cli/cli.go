@@ -1,0 +1,78 @@
+// Package cli is tarn's command line. Each command is a struct of flags with a
+// Run method, whose parameters name all that the command needs.
+package cli
+
+import (
+	"errors"
+	"io"
+	"reflect"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/tarnmem/tarn/ports"
+)
+
+type commandLine struct {
+	JSON bool `help:"Print one JSON value."`
+
+	Config  configCommand  `cmd:"" group:"about" help:"Show the settings in effect."`
+	Version versionCommand `cmd:"" group:"about" help:"Show tarn's version."`
+}
+
+var groups = []kong.Group{
+	{Key: "memory", Title: "Memory:"},
+	{Key: "team", Title: "Teams:"},
+	{Key: "relay", Title: "Relay and databases:"},
+	{Key: "about", Title: "About:"},
+}
+
+// ErrHelpShown ends a run that only asked for help.
+var ErrHelpShown = errors.New("help shown")
+
+// Parse reads args, and returns the chosen command's Run method.
+func Parse(args []string, terminal *Terminal) (reflect.Value, error) {
+	var line commandLine
+	helped := false
+	parser, err := kong.New(&line,
+		kong.Name("tarn"),
+		kong.Description("A durable, private, shared memory for coding agents."),
+		kong.Writers(terminal.Stdout, io.Discard),
+		kong.Exit(func(int) { helped = true }),
+		kong.ExplicitGroups(groups),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+	)
+	if err != nil {
+		return reflect.Value{}, err
+	}
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	parsed, err := parser.Parse(args)
+	switch {
+	case helped:
+		return reflect.Value{}, ErrHelpShown
+	case err != nil:
+		terminal.JSON = asksForJSON(args)
+		return reflect.Value{}, usageError(err)
+	}
+	terminal.JSON = line.JSON
+	return parsed.Selected().Target.Addr().MethodByName("Run"), nil
+}
+
+// asksForJSON finds the flag in a command line that did not parse.
+func asksForJSON(args []string) bool {
+	for _, arg := range args {
+		if arg == "--json" || arg == "--" {
+			return arg == "--json"
+		}
+	}
+	return false
+}
+
+func usageError(err error) error {
+	usage := ports.ErrUsage.Withf("%s", err)
+	if failed, ok := errors.AsType[*kong.ParseError](err); ok && failed.Context.Selected() != nil {
+		return usage.WithHint("run `tarn %s --help`", failed.Context.Selected().Path())
+	}
+	return usage
+}

@@ -1,0 +1,69 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tarnmem/tarn/ports"
+)
+
+// SQLSTATE codes and classes.
+const (
+	uniqueViolation      = "23505"
+	lockNotAvailable     = "55P03"
+	readOnlyTransaction  = "25006"
+	idleTransaction      = "25P03"
+	unknownDatabase      = "3D000"
+	connectionClass      = "08"
+	authorizationClass   = "28"
+	rollbackClass        = "40"
+	resourcesClass       = "53"
+	operatorActionsClass = "57"
+)
+
+// translate turns a driver's error into a [ports.Error], and leaves others be.
+// Stores call it too, on errors that the caller of a transaction may act on.
+func (db *database) translate(err error) error {
+	if _, known := errors.AsType[*ports.Error](err); known || err == nil {
+		return err
+	}
+	if errors.Is(err, pgx.ErrNoRows) {
+		return ports.ErrNoRow
+	}
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return db.translateState(failure, err)
+	}
+	_, connecting := errors.AsType[*pgconn.ConnectError](err)
+	_, network := errors.AsType[*net.OpError](err)
+	if connecting || network || errors.Is(err, pgconn.ErrConnClosed) ||
+		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded) {
+		return db.unavailable(err)
+	}
+	return err
+}
+
+func (db *database) translateState(failure *pgconn.PgError, err error) error {
+	is := func(prefix string) bool { return strings.HasPrefix(failure.Code, prefix) }
+	switch {
+	case is(uniqueViolation):
+		return ports.ErrRowTaken.Wrap(failure)
+	case is(lockNotAvailable), is(rollbackClass):
+		return ports.ErrBusy.Withf("%s is busy", db.url).Wrap(failure)
+	case is(authorizationClass), is(unknownDatabase):
+		return ports.ErrConfig.Withf("cannot sign in to %s", db.url).
+			WithHint("check the URL's user, password and database; the database must exist").Wrap(failure)
+	case is(connectionClass), is(resourcesClass), is(operatorActionsClass), is(readOnlyTransaction), is(idleTransaction):
+		return db.unavailable(failure)
+	}
+	return err
+}
+
+func (db *database) unavailable(cause error) error {
+	return ports.ErrDatabase.Withf("%s is unavailable", db.url).Wrap(cause)
+}

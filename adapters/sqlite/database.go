@@ -1,0 +1,95 @@
+package sqlite
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+
+	"github.com/tarnmem/tarn/ports"
+)
+
+const defaultReaders = 4
+
+// database is one file, with one writing connection and a few reading ones.
+// A nil in either channel stands for a connection not yet opened.
+type database struct {
+	path    string
+	handle  *sql.DB
+	writer  chan *conn
+	readers chan *conn
+}
+
+func newDatabase(path string, readers int) *database {
+	db := &database{
+		path:    path,
+		handle:  sql.OpenDB(connector{path}),
+		writer:  make(chan *conn, 1),
+		readers: make(chan *conn, cmp.Or(readers, defaultReaders)),
+	}
+	db.writer <- nil
+	for range cap(db.readers) {
+		db.readers <- nil
+	}
+	return db
+}
+
+func (*database) Dialect() ports.Dialect { return ports.SQLite }
+
+// Close waits for the transactions under way.
+func (db *database) Close() error {
+	for _, slots := range []chan *conn{db.readers, db.writer} {
+		for range cap(slots) {
+			if c := <-slots; c != nil {
+				c.close()
+			}
+		}
+		for range cap(slots) {
+			slots <- nil // later calls fail on the closed handle
+		}
+	}
+	return db.handle.Close()
+}
+
+// write runs work in an immediate transaction, and commits if it returns nil.
+func (db *database) write(ctx context.Context, work func(*conn) error) error {
+	return db.borrow(ctx, db.writer, func(c *conn) error { return c.transact(ctx, beginWrite, work) })
+}
+
+// read runs work on one snapshot.
+func (db *database) read(ctx context.Context, work func(*conn) error) error {
+	return db.borrow(ctx, db.readers, func(c *conn) error { return c.transact(ctx, beginRead, work) })
+}
+
+// borrow lends work a connection, and translates the error of either.
+func (db *database) borrow(ctx context.Context, slots chan *conn, work func(*conn) error) error {
+	var c *conn
+	select {
+	case c = <-slots:
+	case <-ctx.Done():
+		return db.translate(ctx.Err())
+	}
+	defer func() {
+		if c != nil && c.broken {
+			c.close()
+			c = nil
+		}
+		slots <- c
+	}()
+	if c == nil {
+		raw, err := db.handle.Conn(ctx)
+		if err != nil {
+			return db.translate(err)
+		}
+		c = &conn{raw: raw, prepared: map[string]*sql.Stmt{}}
+	}
+	return db.translate(work(c))
+}
+
+// query runs one read on a snapshot and returns its result.
+func query[T any](ctx context.Context, db *database, work func(*conn) (T, error)) (result T, err error) {
+	err = db.read(ctx, func(c *conn) error {
+		result, err = work(c)
+		return err
+	})
+	return result, err
+}

@@ -1,0 +1,133 @@
+package app
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/adrg/xdg"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/tarnmem/tarn/ports"
+)
+
+const maxConnsLimit = 1000
+
+func findHome() (ports.Home, error) {
+	if dir := os.Getenv("TARN_HOME"); dir != "" {
+		dir, err := filepath.Abs(dir)
+		return ports.Home{ConfigDir: dir, DataDir: dir}, err
+	}
+	return ports.Home{ConfigDir: filepath.Join(xdg.ConfigHome, "tarn"), DataDir: filepath.Join(xdg.DataHome, "tarn")}, nil
+}
+
+// loadConfig lays config.json over the defaults, and the environment over both.
+func loadConfig(home ports.Home) (ports.Config, error) {
+	config := ports.Config{Relay: ports.RelayConfig{
+		Listen:    "127.0.0.1:7420",
+		RateLimit: ports.RateLimit{Burst: 600, PerSecond: 10},
+	}}
+	path := filepath.Join(home.ConfigDir, "config.json")
+	err := decodeFile(path, &config)
+	if err == nil {
+		locate(&config.Database.Local, "TARN_DATABASE_URL", filepath.Join(home.DataDir, "tarn.db"))
+		locate(&config.Database.Relay.Control, "TARN_RELAY_DATABASE_URL", filepath.Join(home.DataDir, "relay.db"))
+		err = checkConfig(config)
+	}
+	if err != nil {
+		return ports.Config{}, ports.ErrConfig.Withf("%s", path).WithHint("correct the file; docs/configuration.md lists its keys").Wrap(err)
+	}
+	return config, nil
+}
+
+func locate(database *ports.DatabaseConfig, variable, defaultPath string) {
+	if url := ports.NewDatabaseURL(os.Getenv(variable)); !url.IsZero() {
+		database.URL = url
+	} else if database.URL.IsZero() {
+		database.URL = ports.SQLiteURL(defaultPath)
+	}
+}
+
+func decodeFile(path string, config *ports.Config) error {
+	saved, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), saved)
+	if err != nil || len(bytes.TrimSpace(text)) == 0 {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(config); err != nil {
+		return explainJSON(err, text)
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return errors.New("text follows the closing brace")
+	}
+	return nil
+}
+
+func explainJSON(err error, text []byte) error {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%q cannot be a JSON %s", mismatch.Field, mismatch.Value)
+	}
+	if key, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+		return fmt.Errorf("unknown key %s", key)
+	}
+	return err
+}
+
+var shardName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
+
+func checkConfig(config ports.Config) error {
+	relay := config.Relay
+	if relay.RateLimit.Burst < 1 || relay.RateLimit.PerSecond <= 0 {
+		return errors.New("relay.rate_limit needs a burst and a per_second above zero")
+	}
+	if (relay.TLS.CertFile == "") != (relay.TLS.KeyFile == "") {
+		return errors.New("relay.tls needs both cert_file and key_file")
+	}
+	databases := []ports.DatabaseConfig{config.Database.Local, config.Database.Relay.Control}
+	taken := []ports.ShardName{"local", ports.ControlShard}
+	for _, shard := range config.Database.Relay.Shards {
+		switch {
+		case !shardName.MatchString(string(shard.Name)):
+			return fmt.Errorf("shard name %q must be lower-case letters, digits, - and _", shard.Name)
+		case slices.Contains(taken, shard.Name):
+			return fmt.Errorf("shard name %q is taken", shard.Name)
+		case shard.URL.IsZero():
+			return fmt.Errorf("shard %q has no url", shard.Name)
+		case !isShardRoles(shard.Roles):
+			return fmt.Errorf(`shard %q needs roles: ["pool"], ["replay"] or both`, shard.Name)
+		}
+		taken = append(taken, shard.Name)
+		databases = append(databases, shard.DatabaseConfig)
+	}
+	for _, database := range databases {
+		if n := database.MaxConns; n != 0 && (n < 2 || n > maxConnsLimit) {
+			return fmt.Errorf("max_conns of %s must be from 2 to %d", database.URL, maxConnsLimit)
+		}
+	}
+	return nil
+}
+
+func isShardRoles(roles []ports.Role) bool {
+	sorted := slices.Sorted(slices.Values(roles))
+	return slices.Equal(sorted, []ports.Role{ports.RolePool, ports.RoleReplay}) ||
+		len(roles) == 1 && (roles[0] == ports.RolePool || roles[0] == ports.RoleReplay)
+}

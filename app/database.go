@@ -1,0 +1,42 @@
+package app
+
+import (
+	"context"
+	"slices"
+
+	"go.uber.org/fx"
+
+	"github.com/tarnmem/tarn/adapters/postgres"
+	"github.com/tarnmem/tarn/adapters/sqlite"
+	"github.com/tarnmem/tarn/ports"
+)
+
+func databaseModule() fx.Option {
+	return fx.Provide(
+		driver(sqlite.Driver{}),
+		driver(postgres.Driver{}),
+		newOpener,
+	)
+}
+
+func driver(d ports.Driver) fx.Annotated {
+	return fx.Annotated{Group: "drivers", Target: func() ports.Driver { return d }}
+}
+
+type drivers struct {
+	fx.In
+	All []ports.Driver `group:"drivers"`
+}
+
+// newOpener chooses a driver by each URL's scheme.
+func newOpener(drivers drivers) ports.Opener {
+	return func(ctx context.Context, options ports.OpenOptions) (ports.Database, error) {
+		for _, driver := range drivers.All {
+			if slices.Contains(driver.Schemes(), options.URL.Scheme()) {
+				return driver.Open(ctx, options)
+			}
+		}
+		return nil, ports.ErrConfig.Withf("no storage driver reads %s", options.URL).
+			WithHint("write sqlite:///absolute/path.db or postgres://user@host/database")
+	}
+}

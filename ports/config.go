@@ -1,0 +1,78 @@
+package ports
+
+// Home names the folders that hold a user's configuration, keys and data.
+type Home struct {
+	ConfigDir string `json:"config_dir"` // config.json and keys
+	DataDir   string `json:"data_dir"`   // SQLite files
+}
+
+// Config is config.json, with the defaults and the environment applied.
+type Config struct {
+	Database  Databases       `json:"database"`
+	Relay     RelayConfig     `json:"relay"`
+	Retention RetentionConfig `json:"retention,omitzero"`
+}
+
+// Databases lists every database that this configuration names.
+type Databases struct {
+	Local DatabaseConfig `json:"local"`
+	Relay RelayDatabases `json:"relay"`
+}
+
+// RelayDatabases is a relay's layout.
+type RelayDatabases struct {
+	Control DatabaseConfig `json:"control"`
+	Shards  []ShardConfig  `json:"shards,omitempty"`
+}
+
+// DatabaseConfig says how to reach one database.
+type DatabaseConfig struct {
+	URL      DatabaseURL `json:"url"`
+	MaxConns int         `json:"max_conns,omitempty"` // 0 is the driver's default
+}
+
+// ShardName is the name under which a relay knows one of its databases.
+type ShardName string
+
+// ControlShard is the control database, which also holds pools and nonces.
+const ControlShard ShardName = "control"
+
+// ShardConfig is a relay database beside control.
+type ShardConfig struct {
+	Name  ShardName `json:"name"`
+	Roles []Role    `json:"roles"`
+	DatabaseConfig
+}
+
+// RelayConfig holds the settings of `serve remote`.
+type RelayConfig struct {
+	Listen    string       `json:"listen"`
+	PublicURL string       `json:"public_url,omitempty"`
+	TLS       TLSConfig    `json:"tls,omitzero"`
+	RateLimit RateLimit    `json:"rate_limit"`
+	Backup    BackupConfig `json:"backup,omitzero"`
+}
+
+// TLSConfig names a PEM certificate chain and its key.
+type TLSConfig struct {
+	CertFile string `json:"cert_file"`
+	KeyFile  string `json:"key_file"`
+}
+
+// RateLimit is the token bucket that each device gets from each relay process.
+type RateLimit struct {
+	Burst     int     `json:"burst"`
+	PerSecond float64 `json:"per_second"`
+}
+
+// BackupConfig schedules a relay's backups.
+type BackupConfig struct {
+	Dir   string `json:"dir"`
+	Every string `json:"every"`
+	Keep  int    `json:"keep"`
+}
+
+// RetentionConfig limits how long captured content is kept.
+type RetentionConfig struct {
+	EventPayloadDays int `json:"event_payload_days"`
+}

@@ -1,0 +1,49 @@
+package ports
+
+import "context"
+
+// Role is one group of tables, with a migration history of its own.
+type Role string
+
+// The roles. An instance has local; a relay has the other three.
+const (
+	RoleLocal   Role = "local"
+	RoleControl Role = "control"
+	RolePool    Role = "pool"
+	RoleReplay  Role = "replay"
+)
+
+// Dialect names a storage engine, and its folders under schema/ and sql/.
+type Dialect string
+
+// The engines.
+const (
+	SQLite   Dialect = "sqlite"
+	Postgres Dialect = "postgres"
+)
+
+// OpenOptions say how to open a database.
+type OpenOptions struct {
+	DatabaseConfig
+	// Plaintext marks a database that holds readable memories: a connection
+	// that leaves the machine must verify its server.
+	Plaintext bool
+}
+
+// A Driver opens the databases of one engine.
+type Driver interface {
+	// Schemes lists the URL schemes that select this driver.
+	Schemes() []string
+	// Open checks the options. It connects, and creates files, only when a
+	// store is first used.
+	Open(ctx context.Context, options OpenOptions) (Database, error)
+}
+
+// A Database hands out its stores. A store works once its role is migrated.
+type Database interface {
+	Dialect() Dialect
+	Close() error
+}
+
+// An Opener opens a database with the driver that its URL selects.
+type Opener func(ctx context.Context, options OpenOptions) (Database, error)

@@ -1,0 +1,7 @@
+package ports
+
+// ReplicaViews reads a device's copy of its pools.
+type ReplicaViews interface{}
+
+// ReplicaWriters writes a device's copy of its pools.
+type ReplicaWriters interface{}

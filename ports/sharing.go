@@ -1,0 +1,41 @@
+package ports
+
+import "context"
+
+// These two interfaces are all that memories and pools know of each other. An
+// operation is the plaintext of one record.
+
+// Sharing is what memories need from pools.
+type Sharing interface {
+	// WritablePool finds the pool that a name or ID stands for, if this device
+	// may write to it.
+	WritablePool(ctx context.Context, view LocalView, nameOrID string) (PoolID, error)
+	// Queue puts operations in the pool's outbox, as part of tx.
+	Queue(ctx context.Context, tx LocalTx, pool PoolID, operations [][]byte) error
+	// DeviceNames returns the name of each device of this device's pools.
+	DeviceNames(ctx context.Context, view LocalView) (map[PublicKey]string, error)
+}
+
+// Delivery is an operation whose envelope was verified and opened.
+type Delivery struct {
+	Record    RecordID
+	Author    PublicKey
+	Operation []byte
+}
+
+// Outcome is what became of a [Delivery].
+type Outcome int
+
+// The outcomes of a delivery.
+const (
+	Applied     Outcome = iota // now, or before
+	Postponed                  // of a type that a later version knows
+	Undecodable                // to be quarantined
+)
+
+// An Applier is what pools need from memories.
+type Applier interface {
+	// Apply takes in a pool's operations, this device's own included, as part of
+	// tx, and returns an outcome for each. Applying one twice changes nothing.
+	Apply(ctx context.Context, tx LocalTx, pool PoolID, deliveries []Delivery) ([]Outcome, error)
+}

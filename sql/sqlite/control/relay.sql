@@ -1,0 +1,2 @@
+-- name: RelayGet :one
+SELECT id, incarnation FROM relay;

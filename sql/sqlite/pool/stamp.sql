@@ -1,0 +1,2 @@
+-- name: StampGet :one
+SELECT relay, shard FROM pool_stamp;

@@ -1,0 +1,2 @@
+-- name: StampGet :one
+SELECT relay, shard FROM replay_stamp;
