@@ -24,6 +24,13 @@ sql:
       go:
         <<: *postgres
         out: adapters/postgres/replaydb
+  - engine: postgresql
+    schema: schema/postgres/local
+    queries: sql/postgres/local
+    gen:
+      go:
+        <<: *postgres
+        out: adapters/postgres/localdb
   - engine: sqlite
     schema: schema/sqlite/control
     queries: sql/sqlite/control
@@ -47,3 +54,10 @@ sql:
       go:
         <<: *sqlite
         out: adapters/sqlite/replaydb
+  - engine: sqlite
+    schema: schema/sqlite/local
+    queries: sql/sqlite/local
+    gen:
+      go:
+        <<: *sqlite
+        out: adapters/sqlite/localdb

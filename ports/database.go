@@ -42,6 +42,7 @@ type Driver interface {
 // A Database hands out its stores. A store works once its role is migrated.
 type Database interface {
 	Dialect() Dialect
+	Local() LocalStore
 	Close() error
 }
 

@@ -39,3 +39,6 @@ type Applier interface {
 	// tx, and returns an outcome for each. Applying one twice changes nothing.
 	Apply(ctx context.Context, tx LocalTx, pool PoolID, deliveries []Delivery) ([]Outcome, error)
 }
+
+// Self returns this device's public key, which it makes on first use.
+type Self func() (PublicKey, error)

@@ -1,0 +1,29 @@
+package sqlite
+
+import (
+	"context"
+
+	"github.com/tarnmem/tarn/adapters/sqlite/localdb"
+	"github.com/tarnmem/tarn/ports"
+)
+
+func (db *database) Local() ports.LocalStore { return localStore{db} }
+
+type localStore struct{ db *database }
+
+func (s localStore) Update(ctx context.Context, work func(ports.LocalTx) error) error {
+	return s.db.write(ctx, func(c *conn) error { return work(s.bind(c)) })
+}
+
+func (s localStore) View(ctx context.Context, work func(ports.LocalView) error) error {
+	return s.db.read(ctx, func(c *conn) error { return work(s.bind(c)) })
+}
+
+func (s localStore) bind(c *conn) localTx { return localTx{db: s.db, q: localdb.New(c)} }
+
+// localTx is one transaction on the local role. Each group of tables adds its
+// accessors in a file of its own.
+type localTx struct {
+	db *database
+	q  *localdb.Queries
+}

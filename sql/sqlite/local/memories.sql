@@ -1,0 +1,2 @@
+-- name: MemoryCountActive :one
+SELECT count(*) FROM memories WHERE state = 'active';
