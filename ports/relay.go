@@ -1,0 +1,98 @@
+package ports
+
+import (
+	"context"
+	"encoding/base64"
+	"time"
+)
+
+// Incarnation is a relay's random value, which every request signs and every
+// restore replaces.
+type Incarnation [16]byte
+
+func (i Incarnation) String() string { return base64.RawURLEncoding.EncodeToString(i[:]) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (i Incarnation) MarshalText() ([]byte, error) { return []byte(i.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (i *Incarnation) UnmarshalText(text []byte) error { return decodeBase64(i[:], text) }
+
+// Creation asks a relay for a new pool.
+type Creation struct {
+	Genesis []byte    `json:"genesis"`
+	Grant   PublicKey `json:"grant"`
+	Proof   []byte    `json:"proof"` // the grant's signature over the pool's ID
+}
+
+// Heads is where a pool's log and chain end.
+type Heads struct {
+	Log   Cursor
+	Chain ChainHead
+}
+
+// Page is a run of chain entries or of envelopes, and the heads of the
+// snapshot that it was read from.
+type Page struct {
+	Heads Heads
+	Items [][]byte
+}
+
+// OfferState is how far an invitation has come.
+type OfferState string
+
+// The states of an offer.
+const (
+	OfferOpen     OfferState = "open"
+	OfferClaimed  OfferState = "claimed"
+	OfferAccepted OfferState = "accepted"
+)
+
+// OfferStatus is a relay's answer about one invitation.
+type OfferStatus struct {
+	State     OfferState `json:"state"`
+	ExpiresAt time.Time  `json:"expires_at"`
+}
+
+// PendingClaim is a newcomer's claim that waits for its sponsor.
+type PendingClaim struct {
+	Locator PublicKey `json:"locator"`
+	Claim   []byte    `json:"claim"`
+}
+
+// Relay is one relay, as one device calls it. Every call may be repeated, and
+// what it acknowledges is durable.
+type Relay interface {
+	RelayChain
+	RelayOffers
+	RelayLog
+}
+
+// RelayChain keeps pools' membership chains.
+type RelayChain interface {
+	// Create stores a pool's genesis, which this device signed.
+	Create(ctx context.Context, creation Creation) error
+	// Chain returns a page of the entries that follow the first after ones.
+	Chain(ctx context.Context, pool PoolID, after int64) (Page, error)
+	// Extend appends an entry that names the chain's current head.
+	Extend(ctx context.Context, pool PoolID, entry []byte) error
+}
+
+// RelayOffers brings sponsors and newcomers together.
+type RelayOffers interface {
+	// Offer publishes an owner's invitation.
+	Offer(ctx context.Context, pool PoolID, locator PublicKey) (OfferStatus, error)
+	// Claim takes an invitation for this device, or reports on the one taken.
+	Claim(ctx context.Context, pool PoolID, locator PublicKey, claim []byte) (OfferStatus, error)
+	// Claims lists the unexpired claims on this device's offers.
+	Claims(ctx context.Context, pool PoolID) ([]PendingClaim, error)
+}
+
+// RelayLog keeps pools' records.
+type RelayLog interface {
+	// Append stores all of this device's envelopes or none, and returns their
+	// sequences. A duplicate gets its first sequence.
+	Append(ctx context.Context, pool PoolID, envelopes [][]byte) ([]Seq, error)
+	// Pull returns a page of the envelopes that follow after, in order.
+	Pull(ctx context.Context, pool PoolID, after Cursor) (Page, error)
+}
