@@ -16,6 +16,9 @@ func databaseModule() fx.Option {
 		driver(sqlite.Driver{}),
 		driver(postgres.Driver{}),
 		newOpener,
+		newMigrators,
+		openLocal,
+		newRelayOpener,
 	)
 }
 

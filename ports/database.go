@@ -26,7 +26,8 @@ const (
 type OpenOptions struct {
 	DatabaseConfig
 	// Plaintext marks a database that holds readable memories: a connection
-	// that leaves the machine must verify its server.
+	// that leaves the machine must verify its server, and a file overwrites
+	// what is deleted.
 	Plaintext bool
 }
 
@@ -43,6 +44,7 @@ type Driver interface {
 type Database interface {
 	Dialect() Dialect
 	Local() LocalStore
+	Schema() SchemaStore
 	Close() error
 }
 

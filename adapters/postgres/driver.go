@@ -86,11 +86,17 @@ const oldestServer = 150000
 
 func prepareSession(ctx context.Context, conn *pgx.Conn) error {
 	var version int
-	if err := conn.QueryRow(ctx, sessionSetup, pgx.QueryExecModeSimpleProtocol).Scan(&version, nil); err != nil {
+	var schema string
+	if err := conn.QueryRow(ctx, sessionSetup, pgx.QueryExecModeSimpleProtocol).Scan(&version, &schema, nil); err != nil {
 		return err
 	}
 	if version < oldestServer {
 		return ports.ErrConfig.Withf("the server runs PostgreSQL %d", version/10000).WithHint("use PostgreSQL 15 or newer")
+	}
+	if schema == "" {
+		user := pgx.Identifier{conn.Config().User}.Sanitize()
+		return ports.ErrConfig.Withf("the search_path names no schema that exists and that user %s may use", user).
+			WithHint("have the database's owner run CREATE SCHEMA name AUTHORIZATION %s, or GRANT USAGE, CREATE ON SCHEMA name TO %[1]s", user)
 	}
 	return nil
 }

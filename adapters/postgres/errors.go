@@ -19,6 +19,8 @@ const (
 	lockNotAvailable     = "55P03"
 	readOnlyTransaction  = "25006"
 	idleTransaction      = "25P03"
+	undefinedTable       = "42P01"
+	noPrivilege          = "42501"
 	unknownDatabase      = "3D000"
 	connectionClass      = "08"
 	authorizationClass   = "28"
@@ -26,6 +28,8 @@ const (
 	resourcesClass       = "53"
 	operatorActionsClass = "57"
 )
+
+var errPrivilege = ports.NewError(ports.Denied, "database_privilege", "", "")
 
 // translate turns a driver's error into a [ports.Error], and leaves others be.
 // Stores call it too, on errors that the caller of a transaction may act on.
@@ -55,6 +59,9 @@ func (db *database) translateState(failure *pgconn.PgError, err error) error {
 		return ports.ErrRowTaken.Wrap(failure)
 	case is(lockNotAvailable), is(rollbackClass):
 		return ports.ErrBusy.Withf("%s is busy", db.url).Wrap(failure)
+	case is(noPrivilege):
+		return errPrivilege.Withf("the user of %s lacks a privilege", db.url).
+			WithHint("migrate as the owner of tarn's tables; any other user needs GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA name").Wrap(failure)
 	case is(authorizationClass), is(unknownDatabase):
 		return ports.ErrConfig.Withf("cannot sign in to %s", db.url).
 			WithHint("check the URL's user, password and database; the database must exist").Wrap(failure)
@@ -66,4 +73,9 @@ func (db *database) translateState(failure *pgconn.PgError, err error) error {
 
 func (db *database) unavailable(cause error) error {
 	return ports.ErrDatabase.Withf("%s is unavailable", db.url).Wrap(cause)
+}
+
+func hasState(err error, code string) bool {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && failure.Code == code
 }

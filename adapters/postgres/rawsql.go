@@ -17,7 +17,74 @@ var sessionSettings = map[string]string{
 }
 
 // sessionSetup raises synchronous_commit to "on", and keeps the one stronger
-// setting.
+// setting. It narrows the search path to its first schema, so that no name
+// reaches the tables of a tarn database further along it.
 const sessionSetup = `SELECT current_setting('server_version_num')::int,
+  set_config('search_path', coalesce(quote_ident(current_schema()), ''), false),
   set_config('synchronous_commit',
     CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false)`
+
+const (
+	migrationLock = "SELECT pg_advisory_xact_lock(hashtextextended('tarn/migrate/' || current_schema(), 0))"
+	// mayCreate also returns the quoted names that a GRANT needs.
+	mayCreate = "SELECT has_schema_privilege(current_schema(), 'CREATE'), quote_ident(current_schema()), quote_ident(current_user)"
+)
+
+const (
+	ledgerCreate = `CREATE TABLE IF NOT EXISTS tarn_migrations (
+  role text NOT NULL,
+  version bigint NOT NULL,
+  name text NOT NULL,
+  checksum text NOT NULL,
+  dirty boolean NOT NULL DEFAULT false,
+  PRIMARY KEY (role, version)
+)`
+	ledgerList   = "SELECT role, version, name, checksum, dirty FROM tarn_migrations ORDER BY role, version"
+	ledgerClear  = "DELETE FROM tarn_migrations WHERE role = $1"
+	ledgerInsert = "INSERT INTO tarn_migrations (role, version, name, checksum, dirty) VALUES ($1, $2, $3, $4, $5)"
+	// schemaSurvey tells whether the ledger exists, and whether anything else does.
+	schemaSurvey = `WITH ` + relations + ` SELECT
+  EXISTS (SELECT FROM relations WHERE relname = 'tarn_migrations'),
+  EXISTS (SELECT FROM relations WHERE relname <> 'tarn_migrations')`
+)
+
+// relations are the schema's tables and views, but for those of extensions,
+// which hosting services install unasked.
+const relations = `relations AS (
+  SELECT c.* FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+  WHERE n.nspname = current_schema() AND c.relkind IN ('r', 'p', 'f', 'v', 'm')
+    AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'))`
+
+// catalogRead returns a ports.Catalog as JSON. It leaves out NOT NULL
+// constraints, which only some versions list, and storage parameters, which
+// are the operator's to tune.
+const catalogRead = `WITH ` + relations + ` SELECT json_build_object(
+'tables', (SELECT json_agg(json_build_object(
+  'name', t.relname,
+  'kind', CASE WHEN t.relkind IN ('r', 'p') THEN 'table' WHEN t.relkind = 'f' THEN 'virtual' ELSE 'view' END,
+  'options', concat_ws(' ', CASE WHEN t.relpersistence = 'u' THEN 'UNLOGGED' END, CASE WHEN t.relrowsecurity THEN 'ROW LEVEL SECURITY' END,
+    'PARTITION BY ' || pg_get_partkeydef(t.oid), pg_get_viewdef(t.oid, true)),
+  'columns', (SELECT json_agg(json_build_object(
+      'name', a.attname, 'type', format_type(a.atttypid, a.atttypmod), 'not_null', a.attnotnull,
+      'default', CASE WHEN a.attgenerated = '' THEN pg_get_expr(d.adbin, d.adrelid, true) END,
+      'generated', CASE WHEN a.attgenerated <> '' THEN pg_get_expr(d.adbin, d.adrelid, true)
+        WHEN a.attidentity = 'a' THEN 'ALWAYS AS IDENTITY' WHEN a.attidentity = 'd' THEN 'BY DEFAULT AS IDENTITY' END,
+      'collation', (SELECT collname FROM pg_collation WHERE oid = a.attcollation AND collname <> 'default')) ORDER BY a.attnum)
+    FROM pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
+    WHERE a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdropped),
+  'constraints', (SELECT json_agg(pg_get_constraintdef(oid, true) ORDER BY pg_get_constraintdef(oid, true) COLLATE "C")
+    FROM pg_constraint WHERE conrelid = t.oid AND contype NOT IN ('n', 't')),
+  'indexes', (SELECT json_agg(json_build_object('name', c.relname, 'sql',
+      regexp_replace(pg_get_indexdef(c.oid, 0, true), ' WITH \([^)]*\)', '') || CASE WHEN i.indisvalid THEN '' ELSE ' INVALID' END) ORDER BY c.relname)
+    FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+    WHERE i.indrelid = t.oid AND NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = c.oid AND conrelid = t.oid AND contype <> 'f')),
+  'triggers', (SELECT json_agg(json_build_object('name', tgname, 'sql',
+      pg_get_triggerdef(oid, true) || CASE WHEN tgenabled IN ('D', 'R') THEN ' DISABLED' ELSE '' END) ORDER BY tgname)
+    FROM pg_trigger WHERE tgrelid = t.oid AND NOT tgisinternal)
+  ) ORDER BY t.relname) FROM relations t WHERE t.relname <> 'tarn_migrations'),
+'routines', (SELECT json_agg(json_build_object('name', p.oid::regprocedure::text, 'sql',
+    concat_ws(' ', 'RETURNS ' || pg_get_function_result(p.oid), 'AS', coalesce(pg_get_function_sqlbody(p.oid), p.prosrc)))
+    ORDER BY p.oid::regprocedure::text COLLATE "C")
+  FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+  WHERE n.nspname = current_schema()
+    AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')))`

@@ -9,12 +9,17 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"modernc.org/sqlite"
 )
 
 // connector opens connections to one file, which it creates owner-only.
-type connector struct{ path string }
+type connector struct {
+	path     string
+	settings url.Values
+}
 
 func (connector) Driver() driver.Driver { return &sqlite.Driver{} }
 
@@ -29,7 +34,7 @@ func (c connector) Connect(context.Context) (driver.Conn, error) {
 	} else if !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	dsn := url.URL{Scheme: "file", Path: c.path, RawQuery: url.Values{"_pragma": connectionPragmas}.Encode()}
+	dsn := url.URL{Scheme: "file", Path: c.path, RawQuery: c.settings.Encode()}
 	return c.Driver().Open(dsn.String())
 }
 
@@ -39,6 +44,48 @@ type conn struct {
 	raw      *sql.Conn
 	prepared map[string]*sql.Stmt
 	broken   bool
+}
+
+// connect opens a connection. Only the writing one changes the file's format,
+// so that looking at a stranger's file leaves it alone.
+func connect(ctx context.Context, handle *sql.DB, writing bool) (*conn, error) {
+	c := &conn{prepared: map[string]*sql.Stmt{}}
+	err := whileBusy(ctx, func() (err error) {
+		c.raw, err = handle.Conn(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if writing {
+		if err := whileBusy(ctx, func() error { return c.script(ctx, fileFormat) }); err != nil {
+			c.close()
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+const lockTimeout = 10 * time.Second
+
+// whileBusy repeats attempt until the file is free. SQLite's own busy handler
+// is not called where waiting could deadlock, as in the switch to WAL.
+func whileBusy(ctx context.Context, attempt func() error) error {
+	pauses := &backoff.ExponentialBackOff{InitialInterval: time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: 20 * time.Millisecond}
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := attempt()
+		if err != nil && !isBusy(err) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(lockTimeout))
+	return err
+}
+
+// script runs statements that are not worth keeping prepared.
+func (c *conn) script(ctx context.Context, statements string) error {
+	_, err := c.raw.ExecContext(ctx, statements)
+	return err
 }
 
 func (c *conn) transact(ctx context.Context, begin string, work func(*conn) error) error {

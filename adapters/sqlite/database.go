@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"net/url"
+	"slices"
 
 	"github.com/tarnmem/tarn/ports"
 )
@@ -19,12 +21,16 @@ type database struct {
 	readers chan *conn
 }
 
-func newDatabase(path string, readers int) *database {
+func newDatabase(path string, options ports.OpenOptions) *database {
+	settings := url.Values{"_pragma": connectionPragmas}
+	if options.Plaintext {
+		settings["_pragma"] = append(slices.Clip(connectionPragmas), secureDelete)
+	}
 	db := &database{
 		path:    path,
-		handle:  sql.OpenDB(connector{path}),
+		handle:  sql.OpenDB(connector{path, settings}),
 		writer:  make(chan *conn, 1),
-		readers: make(chan *conn, cmp.Or(readers, defaultReaders)),
+		readers: make(chan *conn, cmp.Or(options.MaxConns, defaultReaders)),
 	}
 	db.writer <- nil
 	for range cap(db.readers) {
@@ -76,11 +82,10 @@ func (db *database) borrow(ctx context.Context, slots chan *conn, work func(*con
 		slots <- c
 	}()
 	if c == nil {
-		raw, err := db.handle.Conn(ctx)
-		if err != nil {
+		var err error
+		if c, err = connect(ctx, db.handle, slots == db.writer); err != nil {
 			return db.translate(err)
 		}
-		c = &conn{raw: raw, prepared: map[string]*sql.Stmt{}}
 	}
 	return db.translate(work(c))
 }

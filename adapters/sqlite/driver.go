@@ -22,5 +22,5 @@ func (Driver) Open(_ context.Context, options ports.OpenOptions) (ports.Database
 		return nil, ports.ErrConfig.Withf("%s is not a SQLite URL", options.URL).
 			WithHint("write sqlite:///absolute/path.db, with three slashes and no query")
 	}
-	return newDatabase(u.Path, options.MaxConns), nil
+	return newDatabase(u.Path, options), nil
 }

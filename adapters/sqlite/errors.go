@@ -48,3 +48,8 @@ func (db *database) translate(err error) error {
 	}
 	return err
 }
+
+func isBusy(err error) bool {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return ok && failure.Code()&0xff == sqlite3.SQLITE_BUSY
+}

@@ -14,3 +14,59 @@ var connectionPragmas = []string{
 	"synchronous(FULL)",
 	"foreign_keys(ON)",
 }
+
+const (
+	secureDelete = "secure_delete(ON)"
+	// The page size counts only before a file's first write.
+	fileFormat = "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL"
+
+	foreignKeysOff   = "PRAGMA foreign_keys = OFF"
+	foreignKeysOn    = "PRAGMA foreign_keys = ON"
+	brokenReferences = "SELECT count(*) FROM pragma_foreign_key_check"
+)
+
+const (
+	ledgerCreate = `CREATE TABLE IF NOT EXISTS tarn_migrations (
+  role TEXT NOT NULL,
+  version INTEGER NOT NULL,
+  name TEXT NOT NULL,
+  checksum TEXT NOT NULL,
+  dirty BOOLEAN NOT NULL DEFAULT false,
+  PRIMARY KEY (role, version)
+) WITHOUT ROWID`
+	ledgerList   = "SELECT role, version, name, checksum, dirty FROM tarn_migrations ORDER BY role, version"
+	ledgerClear  = "DELETE FROM tarn_migrations WHERE role = ?"
+	ledgerInsert = "INSERT INTO tarn_migrations (role, version, name, checksum, dirty) VALUES (?, ?, ?, ?, ?)"
+	// schemaSurvey tells whether the ledger exists, and whether anything else does.
+	schemaSurvey = `SELECT
+  EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'tarn_migrations'),
+  EXISTS (SELECT 1 FROM sqlite_schema WHERE tbl_name <> 'tarn_migrations' AND name NOT GLOB 'sqlite_*')`
+)
+
+// catalogRead returns a ports.Catalog as JSON. Each table's options are its
+// whole statement, for what no pragma reports.
+const catalogRead = `SELECT json_object('tables', json_group_array(json(described) ORDER BY name))
+FROM (SELECT t.name, json_object(
+  'name', t.name, 'kind', t.type, 'options', s.sql,
+  'columns', json((SELECT json_group_array(json_object(
+      'name', c.name, 'type', upper(c.type), 'not_null', json(iif(c."notnull", 'true', 'false')), 'default', c.dflt_value) ORDER BY c.cid)
+    FROM pragma_table_xinfo(t.name) c WHERE c.hidden <> 1)),
+  'constraints', json((SELECT json_group_array(definition) FROM (
+    SELECT 'PRIMARY KEY (' || group_concat(name, ', ' ORDER BY pk) || ')' AS definition
+      FROM pragma_table_xinfo(t.name) WHERE pk > 0 HAVING count(*) > 0
+    UNION ALL
+    SELECT 'UNIQUE (' || (SELECT group_concat(name, ', ' ORDER BY seqno) FROM pragma_index_info(i.name)) || ')'
+      FROM pragma_index_list(t.name) i WHERE i.origin = 'u'
+    UNION ALL
+    SELECT 'FOREIGN KEY (' || group_concat("from", ', ' ORDER BY seq) || ') REFERENCES ' || "table"
+        || coalesce('(' || group_concat("to", ', ' ORDER BY seq) || ')', '')
+        || iif(on_update = 'NO ACTION', '', ' ON UPDATE ' || on_update)
+        || iif(on_delete = 'NO ACTION', '', ' ON DELETE ' || on_delete)
+      FROM pragma_foreign_key_list(t.name) GROUP BY id))),
+  'indexes', json((SELECT json_group_array(json_object('name', name, 'sql', sql) ORDER BY name)
+    FROM sqlite_schema WHERE type = 'index' AND tbl_name = t.name COLLATE NOCASE AND sql IS NOT NULL)),
+  'triggers', json((SELECT json_group_array(json_object('name', name, 'sql', sql) ORDER BY name)
+    FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = t.name COLLATE NOCASE))
+) AS described
+FROM pragma_table_list t JOIN sqlite_schema s ON s.name = t.name AND s.type IN ('table', 'view')
+WHERE t.schema = 'main' AND t.type <> 'shadow' AND t.name NOT GLOB 'sqlite_*' AND t.name <> 'tarn_migrations')`
