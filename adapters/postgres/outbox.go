@@ -1,0 +1,61 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/tarnmem/tarn/adapters/postgres/localdb"
+	"github.com/tarnmem/tarn/ports"
+)
+
+func (tx localTx) Outbox() ports.OutboxReader       { return outbox(tx) }
+func (tx localTx) OutboxWriter() ports.OutboxWriter { return outbox(tx) }
+
+type outbox localTx
+
+func (o outbox) Count(ctx context.Context, pool ports.PoolID) (int64, error) {
+	count, err := o.q.OutboxCount(ctx, pool[:])
+	return count, o.db.translate(err)
+}
+
+func (o outbox) Sizes(ctx context.Context, pool ports.PoolID, limit int) ([]int64, error) {
+	sizes, err := o.q.OutboxSizes(ctx, localdb.OutboxSizesParams{Pool: pool[:], Most: int64(limit)})
+	return sizes, o.db.translate(err)
+}
+
+func (o outbox) Oldest(ctx context.Context, pool ports.PoolID, limit int) ([]ports.Outgoing, error) {
+	rows, err := o.q.OutboxOldest(ctx, localdb.OutboxOldestParams{Pool: pool[:], Most: int64(limit)})
+	oldest := make([]ports.Outgoing, len(rows))
+	for i, row := range rows {
+		oldest[i] = ports.Outgoing{Position: row.Place, Operation: row.Operation, Envelope: row.Envelope}
+		copy(oldest[i].Record[:], row.Record)
+	}
+	return oldest, o.db.translate(err)
+}
+
+func (o outbox) Add(ctx context.Context, pool ports.PoolID, operations [][]byte) error {
+	last, err := o.q.OutboxLastPlace(ctx, pool[:])
+	if err != nil {
+		return o.db.translate(err)
+	}
+	return o.db.translate(o.q.OutboxAdd(ctx, localdb.OutboxAddParams{Pool: pool[:], LastPlace: last, Operations: operations}))
+}
+
+func (o outbox) Seal(ctx context.Context, pool ports.PoolID, sealed []ports.Outgoing) error {
+	batch := localdb.OutboxSealParams{Pool: pool[:]}
+	for i := range sealed {
+		batch.Places = append(batch.Places, sealed[i].Position)
+		batch.Records = append(batch.Records, sealed[i].Record[:])
+		batch.Envelopes = append(batch.Envelopes, sealed[i].Envelope)
+	}
+	return o.db.translate(o.q.OutboxSeal(ctx, batch))
+}
+
+func (o outbox) Unseal(ctx context.Context, pool ports.PoolID, records []ports.RecordID) (int64, error) {
+	count, err := o.q.OutboxUnseal(ctx, localdb.OutboxUnsealParams{Pool: pool[:], Records: recordIDBytes(records)})
+	return count, o.db.translate(err)
+}
+
+func (o outbox) Remove(ctx context.Context, pool ports.PoolID, records []ports.RecordID) (int64, error) {
+	count, err := o.q.OutboxRemove(ctx, localdb.OutboxRemoveParams{Pool: pool[:], Records: recordIDBytes(records)})
+	return count, o.db.translate(err)
+}

@@ -1,0 +1,39 @@
+package replica
+
+import "github.com/tarnmem/tarn/ports"
+
+const startOver = "put device.key back from a backup; without one, move the memories to a new TARN_HOME with `tarn export --all-projects` and `tarn import`, and ask for a new invitation"
+
+// What is wrong with a device's key.
+var (
+	ErrKeyLost     = ports.NewError(ports.Denied, "key_lost", "this database is in pools, but the device's key is gone", startOver)
+	ErrKeyMismatch = ports.NewError(ports.Denied, "key_mismatch", "this database belongs to another device", "give each device a database of its own, or "+startOver)
+)
+
+// Why a command cannot use a pool.
+var (
+	ErrPoolUnknown   = ports.NewError(ports.NotFound, "pool_unknown", "this device is in no such pool", "run `tarn pool list`")
+	ErrPoolAmbiguous = ports.NewError(ports.Invalid, "pool_ambiguous", "several pools have that name", "")
+	ErrPoolPending   = ports.NewError(ports.Conflict, "pool_pending", "this device is not in the pool yet", "run `tarn sync`")
+	ErrGrantNeeded   = ports.NewError(ports.Denied, "grant_required", "creating a pool takes a grant", "ask the relay's operator to run `tarn grant issue`, and give its code with --grant or TARN_GRANT")
+)
+
+const tellOperator = "nothing on this device is lost; tell the relay's operator"
+
+// Why a sync fails.
+var (
+	ErrRolledBack   = ports.NewError(ports.Conflict, "relay_rolled_back", "the relay was rolled back or replaced", tellOperator)
+	ErrFork         = ports.NewError(ports.Conflict, "membership_fork", "the relay's list of members contradicts the one that this device has seen", "nothing on this device is lost, and it sends nothing more; tell the pool's owners and the relay's operator")
+	ErrChainInvalid = ports.NewError(ports.Denied, "membership_invalid", "the relay sent a list of members that does not verify", "upgrade tarn; if that does not help, tell the relay's operator")
+	ErrLogDamaged   = ports.NewError(ports.Conflict, "log_damaged", "the relay's records do not add up to its digest of them", tellOperator)
+	ErrWithheld     = ports.NewError(ports.Conflict, "records_withheld", "the relay does not return records that it accepted", "they stay in the outbox; run `tarn sync` again, and tell the relay's operator if this repeats")
+	ErrClaimInvalid = ports.NewError(ports.Denied, "claim_invalid", "an invitation was withdrawn, because the claim on it cannot be accepted", "run `tarn pool invite` again")
+	ErrUnsettled    = ports.NewError(ports.Busy, "membership_changing", "the pool's members or key keep changing", "try again")
+)
+
+// What a sync goes on past, and `status` shows.
+var (
+	ErrQuarantined = ports.NewError(ports.Invalid, "records_quarantined", "", "they are kept, and never recalled; tell the pool's owners and the relay's operator")
+	ErrPostponed   = ports.NewError(ports.Invalid, "records_postponed", "", "upgrade tarn, then run `tarn sync`")
+	ErrGap         = ports.NewError(ports.Conflict, "history_gap", "", "the relay has lost or withheld records; tell its operator")
+)
