@@ -58,5 +58,6 @@ func modules(ctx context.Context, terminal *cli.Terminal) fx.Option {
 			loadConfig,
 		),
 		databaseModule(),
+		replicaModule(),
 	)
 }
