@@ -17,6 +17,7 @@ sql:
       go:
         <<: *postgres
         out: adapters/postgres/pooldb
+        emit_exported_queries: true
   - engine: postgresql
     schema: schema/postgres/replay
     queries: sql/postgres/replay
@@ -24,6 +25,7 @@ sql:
       go:
         <<: *postgres
         out: adapters/postgres/replaydb
+        emit_exported_queries: true
   - engine: postgresql
     schema: schema/postgres/local
     queries: sql/postgres/local

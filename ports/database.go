@@ -45,6 +45,10 @@ type Database interface {
 	Dialect() Dialect
 	Local() LocalStore
 	Schema() SchemaStore
+	Control() ControlStore
+	Pools() PoolStore
+	Replay() ReplayStore
+	Batches() BatchStore
 	Close() error
 }
 

@@ -7,7 +7,21 @@ import (
 	"context"
 )
 
-const stampGet = `-- name: StampGet :one
+const StampAdd = `-- name: StampAdd :exec
+INSERT INTO pool_stamp (singleton, relay, shard) VALUES (1, $1, $2) ON CONFLICT DO NOTHING
+`
+
+type StampAddParams struct {
+	Relay []byte
+	Shard []byte
+}
+
+func (q *Queries) StampAdd(ctx context.Context, arg StampAddParams) error {
+	_, err := q.db.Exec(ctx, StampAdd, arg.Relay, arg.Shard)
+	return err
+}
+
+const StampGet = `-- name: StampGet :one
 SELECT relay, shard FROM pool_stamp
 `
 
@@ -17,7 +31,7 @@ type StampGetRow struct {
 }
 
 func (q *Queries) StampGet(ctx context.Context) (StampGetRow, error) {
-	row := q.db.QueryRow(ctx, stampGet)
+	row := q.db.QueryRow(ctx, StampGet)
 	var i StampGetRow
 	err := row.Scan(&i.Relay, &i.Shard)
 	return i, err

@@ -22,3 +22,72 @@ func (q *Queries) RelayGet(ctx context.Context) (RelayGetRow, error) {
 	err := row.Scan(&i.ID, &i.Incarnation)
 	return i, err
 }
+
+const relayPut = `-- name: RelayPut :exec
+INSERT INTO relay (singleton, id, incarnation) VALUES (1, ?1, ?2)
+ON CONFLICT (singleton) DO UPDATE SET id = excluded.id, incarnation = excluded.incarnation
+`
+
+type RelayPutParams struct {
+	ID          []byte
+	Incarnation []byte
+}
+
+func (q *Queries) RelayPut(ctx context.Context, arg RelayPutParams) error {
+	_, err := q.db.ExecContext(ctx, relayPut, arg.ID, arg.Incarnation)
+	return err
+}
+
+const shardList = `-- name: ShardList :many
+SELECT name, id, pool_state, replay_state FROM shards ORDER BY name
+`
+
+func (q *Queries) ShardList(ctx context.Context) ([]Shard, error) {
+	rows, err := q.db.QueryContext(ctx, shardList)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Shard
+	for rows.Next() {
+		var i Shard
+		if err := rows.Scan(
+			&i.Name,
+			&i.ID,
+			&i.PoolState,
+			&i.ReplayState,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const shardPut = `-- name: ShardPut :exec
+INSERT INTO shards (name, id, pool_state, replay_state) VALUES (?1, ?2, ?3, ?4)
+ON CONFLICT (name) DO UPDATE SET id = excluded.id, pool_state = excluded.pool_state, replay_state = excluded.replay_state
+`
+
+type ShardPutParams struct {
+	Name        string
+	ID          []byte
+	PoolState   string
+	ReplayState string
+}
+
+func (q *Queries) ShardPut(ctx context.Context, arg ShardPutParams) error {
+	_, err := q.db.ExecContext(ctx, shardPut,
+		arg.Name,
+		arg.ID,
+		arg.PoolState,
+		arg.ReplayState,
+	)
+	return err
+}

@@ -7,6 +7,20 @@ import (
 	"context"
 )
 
+const stampAdd = `-- name: StampAdd :exec
+INSERT INTO pool_stamp (singleton, relay, shard) VALUES (1, ?1, ?2) ON CONFLICT DO NOTHING
+`
+
+type StampAddParams struct {
+	Relay []byte
+	Shard []byte
+}
+
+func (q *Queries) StampAdd(ctx context.Context, arg StampAddParams) error {
+	_, err := q.db.ExecContext(ctx, stampAdd, arg.Relay, arg.Shard)
+	return err
+}
+
 const stampGet = `-- name: StampGet :one
 SELECT relay, shard FROM pool_stamp
 `

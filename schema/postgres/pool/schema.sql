@@ -67,5 +67,6 @@ CREATE TABLE records (
   envelope bytea NOT NULL,
   PRIMARY KEY (pool, seq)
 );
-CREATE UNIQUE INDEX records_id ON records (pool, id);
+-- An ID covers its pool and begins with its time: all pools insert at the end.
+CREATE UNIQUE INDEX records_id ON records (id);
 CREATE INDEX records_changed ON records (pool, changed) WHERE changed IS NOT NULL;

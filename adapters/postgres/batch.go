@@ -1,0 +1,121 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tarnmem/tarn/adapters/postgres/pooldb"
+	"github.com/tarnmem/tarn/adapters/postgres/replaydb"
+	"github.com/tarnmem/tarn/ports"
+)
+
+// batchStore commits in two round trips. sqlc cannot pipeline different
+// queries, so this file queues the statements that it exports.
+type batchStore struct{ db *database }
+
+func (db *database) Batches() ports.BatchStore { return batchStore{db} }
+
+// Lanes leaves most connections to reads and to pools that must wait.
+func (s batchStore) Lanes() int {
+	return min(max(int(s.db.pool.Config().MaxConns)/4, 1), 8)
+}
+
+func (s batchStore) Commit(ctx context.Context, query ports.BatchQuery, decide func(ports.BatchView) (ports.BatchChange, error)) error {
+	return s.db.borrow(ctx, func(conn *pgx.Conn) error {
+		view := ports.NewBatchView(query, func(pool ports.PoolID) ([]ports.Device, error) {
+			return poolTx{s.db, pooldb.New(conn), pool[:]}.Devices(ctx, 0)
+		})
+		var first, second pgx.Batch
+		first.Queue(beginWrite)
+		queueNonces(&first, query.Nonces, view)
+		queuePools(&first, query, view)
+		if err := conn.SendBatch(ctx, &first).Close(); err != nil {
+			return err
+		}
+		change, err := decide(view)
+		if err != nil {
+			return err
+		}
+		for _, n := range change.Refused {
+			second.Queue(replaydb.NonceDelete, int64(n.Minute), int64(n.Bucket), n.Hash)
+		}
+		for _, log := range change.Appends {
+			queueLog(&second, log)
+		}
+		second.Queue(commit)
+		return conn.SendBatch(context.WithoutCancel(ctx), &second).Close()
+	})
+}
+
+// nonceColumns returns the arguments of [replaydb.NonceAdd].
+func nonceColumns(nonces []ports.Nonce) replaydb.NonceAddParams {
+	return replaydb.NonceAddParams{
+		Minutes: ports.Map(nonces, func(n ports.Nonce) int64 { return int64(n.Minute) }),
+		Buckets: ports.Map(nonces, func(n ports.Nonce) int64 { return int64(n.Bucket) }),
+		Hashes:  ports.Map(nonces, func(n ports.Nonce) int64 { return n.Hash }),
+	}
+}
+
+func queueNonces(batch *pgx.Batch, nonces []ports.Nonce, view ports.BatchView) {
+	if len(nonces) == 0 {
+		return
+	}
+	columns := nonceColumns(nonces)
+	batch.Queue(replaydb.BucketShare)
+	var minute, bucket, hash int64
+	onRow(batch.Queue(replaydb.NonceAdd, columns.Minutes, columns.Buckets, columns.Hashes), func() {
+		view.Inserted[ports.Nonce{Minute: ports.Minute(minute), Bucket: ports.Bucket(bucket), Hash: hash}] = true
+	}, &minute, &bucket, &hash)
+	var row replaydb.Bucket
+	onRow(batch.Queue(replaydb.BucketFind, columns.Buckets), func() {
+		view.Buckets[ports.Bucket(row.Bucket)] = bucketStateOf(row)
+	}, &row.Bucket, &row.Serving, &row.Generation, &row.PrunedMinute)
+}
+
+func queuePools(batch *pgx.Batch, query ports.BatchQuery, view ports.BatchView) {
+	if len(query.Pools) == 0 {
+		return
+	}
+	lock := pooldb.PoolLockFree
+	if query.Wait {
+		lock = pooldb.PoolLockAll
+	}
+	batch.Queue(lock, ports.Map(query.Pools, func(id ports.PoolID) []byte { return id[:] })).Query(func(rows pgx.Rows) error {
+		locked, err := pgx.CollectRows(rows, pgx.RowToStructByPos[pooldb.Pool])
+		for _, row := range locked {
+			view.Pools[ports.PoolID(row.ID)] = poolStateOf(row)
+		}
+		return err
+	})
+	ids := make([][]byte, len(query.Records))
+	for i := range ids {
+		ids[i] = query.Records[i][:]
+	}
+	var row pooldb.RecordFindRow
+	onRow(batch.Queue(pooldb.RecordFind, ids), func() {
+		view.Stored[ports.RecordID(row.ID)] = ports.Seq(row.Seq)
+	}, &row.ID, &row.Seq)
+}
+
+func queueLog(batch *pgx.Batch, log ports.LogAppend) {
+	n := len(log.Records)
+	seqs, ids, digests, envelopes := make([]int64, n), make([][]byte, n), make([][]byte, n), make([][]byte, n)
+	for i := range log.Records {
+		record := &log.Records[i]
+		seqs[i], ids[i], digests[i], envelopes[i] = int64(record.Seq), record.ID[:], record.Digest[:], record.Envelope
+	}
+	batch.Queue(pooldb.RecordAdd, log.Pool[:], seqs, ids, digests, envelopes)
+	batch.Queue(pooldb.PoolAdvance, seqs[n-1], digests[n-1], log.Pool[:])
+}
+
+// onRow scans each of a queued query's rows into columns, and then calls use.
+func onRow(query *pgx.QueuedQuery, use func(), columns ...any) {
+	query.Query(func(rows pgx.Rows) error {
+		_, err := pgx.ForEachRow(rows, columns, func() error {
+			use()
+			return nil
+		})
+		return err
+	})
+}

@@ -1,0 +1,106 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"encoding/hex"
+	"errors"
+	"strconv"
+
+	"github.com/tarnmem/tarn/adapters/sqlite/pooldb"
+	"github.com/tarnmem/tarn/adapters/sqlite/replaydb"
+	"github.com/tarnmem/tarn/ports"
+)
+
+// batchStore needs no locks of its own: its transaction is the only writer.
+type batchStore struct{ db *database }
+
+func (db *database) Batches() ports.BatchStore { return batchStore{db} }
+
+func (batchStore) Lanes() int { return 1 }
+
+func (s batchStore) Commit(ctx context.Context, query ports.BatchQuery, decide func(ports.BatchView) (ports.BatchChange, error)) error {
+	return s.db.write(ctx, func(c *conn) error {
+		// A context that can end would cost each statement a goroutine.
+		ctx := context.WithoutCancel(ctx)
+		replay, pools := replaydb.New(c), pooldb.New(c)
+		view := ports.NewBatchView(query, func(pool ports.PoolID) ([]ports.Device, error) {
+			return poolTx{s.db, pools, pool[:]}.Devices(ctx, 0)
+		})
+		if err := insertNonces(ctx, replay, query.Nonces, view); err != nil {
+			return err
+		}
+		if err := readPools(ctx, pools, query, view); err != nil {
+			return err
+		}
+		change, err := decide(view)
+		if err != nil {
+			return err
+		}
+		err = each(change.Refused, func(n ports.Nonce) error {
+			return replay.NonceDelete(ctx, replaydb.NonceDeleteParams(nonceRow(n)))
+		})
+		if err != nil {
+			return err
+		}
+		return each(change.Appends, func(log ports.LogAppend) error { return appendLog(ctx, pools, log) })
+	})
+}
+
+func nonceRow(n ports.Nonce) replaydb.NonceAddParams {
+	return replaydb.NonceAddParams{Minute: int64(n.Minute), Bucket: int64(n.Bucket), Hash: n.Hash}
+}
+
+func insertNonces(ctx context.Context, q *replaydb.Queries, nonces []ports.Nonce, view ports.BatchView) error {
+	if len(nonces) == 0 {
+		return nil
+	}
+	for _, nonce := range nonces {
+		inserted, err := q.NonceAdd(ctx, nonceRow(nonce))
+		if err != nil {
+			return err
+		}
+		view.Inserted[nonce] = inserted == 1
+	}
+	rows, err := q.BucketFind(ctx, jsonList(nonces, func(list []byte, n ports.Nonce) []byte {
+		return strconv.AppendInt(list, int64(n.Bucket), 10)
+	}))
+	for _, row := range rows {
+		view.Buckets[ports.Bucket(row.Bucket)] = bucketStateOf(row)
+	}
+	return err
+}
+
+func readPools(ctx context.Context, q *pooldb.Queries, query ports.BatchQuery, view ports.BatchView) error {
+	if len(query.Pools) == 0 {
+		return nil
+	}
+	for _, pool := range query.Pools {
+		if row, err := q.PoolGet(ctx, pool[:]); err == nil {
+			view.Pools[pool] = poolStateOf(row)
+		} else if !errors.Is(err, sql.ErrNoRows) {
+			return err
+		}
+	}
+	rows, err := q.RecordFind(ctx, jsonList(query.Records, func(list []byte, id ports.RecordID) []byte {
+		return append(hex.AppendEncode(append(list, '"'), id[:]), '"')
+	}))
+	for _, row := range rows {
+		view.Stored[ports.RecordID(row.ID)] = ports.Seq(row.Seq)
+	}
+	return err
+}
+
+func appendLog(ctx context.Context, q *pooldb.Queries, log ports.LogAppend) error {
+	for i := range log.Records {
+		record := &log.Records[i]
+		err := q.RecordAdd(ctx, pooldb.RecordAddParams{
+			Pool: log.Pool[:], Seq: int64(record.Seq), ID: record.ID[:], Digest: record.Digest[:], Envelope: record.Envelope,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	head := log.Head()
+	return q.PoolAdvance(ctx, pooldb.PoolAdvanceParams{ID: log.Pool[:], LastSeq: int64(head.Seq), Digest: head.Digest[:]})
+}

@@ -1,0 +1,24 @@
+-- name: PoolAdd :exec
+INSERT INTO pools (id, serving, generation, label, last_seq, digest, chain_length, chain_hash, epoch, rotation_due, changes)
+VALUES (@id, false, 0, '', 0, @zero_hash, 0, @zero_hash, @zero_hash, false, 0)
+ON CONFLICT DO NOTHING;
+
+-- name: PoolGet :one
+SELECT * FROM pools WHERE id = @id;
+
+-- name: PoolLock :one
+SELECT * FROM pools WHERE id = @id FOR UPDATE;
+
+-- name: PoolLockAll :many
+SELECT * FROM pools WHERE id = ANY(@ids::bytea[]) ORDER BY id FOR UPDATE;
+
+-- name: PoolLockFree :many
+SELECT * FROM pools WHERE id = ANY(@ids::bytea[]) FOR UPDATE SKIP LOCKED;
+
+-- name: PoolPut :exec
+UPDATE pools SET serving = @serving, generation = @generation, label = @label, last_seq = @last_seq, digest = @digest,
+  chain_length = @chain_length, chain_hash = @chain_hash, epoch = @epoch, rotation_due = @rotation_due, changes = @changes
+WHERE id = @id;
+
+-- name: PoolAdvance :exec
+UPDATE pools SET last_seq = @last_seq, digest = @digest WHERE id = @id;

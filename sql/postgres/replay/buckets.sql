@@ -1,0 +1,15 @@
+-- Each batch of nonces holds this lock, so that a fence can wait for them.
+-- name: BucketShare :exec
+SELECT pg_advisory_xact_lock_shared('nonces'::regclass::oid::bigint);
+
+-- Whoever writes many buckets' rows holds this one, so that no two deadlock.
+-- name: BucketLock :exec
+SELECT pg_advisory_xact_lock('buckets'::regclass::oid::bigint);
+
+-- name: BucketAdd :exec
+INSERT INTO buckets (bucket, serving, generation, pruned_minute)
+SELECT generate_series(@first::bigint, @last::bigint), @serving::boolean, @generation::bigint, 0
+ON CONFLICT DO NOTHING;
+
+-- name: BucketFind :many
+SELECT * FROM buckets WHERE bucket = ANY(@buckets::bigint[]);

@@ -1,0 +1,15 @@
+-- name: PoolAdd :exec
+INSERT INTO pools (id, serving, generation, label, last_seq, digest, chain_length, chain_hash, epoch, rotation_due, changes)
+VALUES (@id, false, 0, x'', 0, @zero_hash, 0, @zero_hash, @zero_hash, false, 0)
+ON CONFLICT DO NOTHING;
+
+-- name: PoolGet :one
+SELECT * FROM pools WHERE id = @id;
+
+-- name: PoolPut :exec
+UPDATE pools SET serving = @serving, generation = @generation, label = @label, last_seq = @last_seq, digest = @digest,
+  chain_length = @chain_length, chain_hash = @chain_hash, epoch = @epoch, rotation_due = @rotation_due, changes = @changes
+WHERE id = @id;
+
+-- name: PoolAdvance :exec
+UPDATE pools SET last_seq = @last_seq, digest = @digest WHERE id = @id;
