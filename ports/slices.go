@@ -8,3 +8,15 @@ func Map[From, To any](values []From, convert func(From) To) []To {
 	}
 	return converted
 }
+
+// Fit returns how many of the first sizes stay within limit, though never none
+// of them, and their sum.
+func Fit(sizes []int64, limit int64) (count, sum int64) {
+	for _, size := range sizes {
+		if count > 0 && sum+size > limit {
+			break
+		}
+		count, sum = count+1, sum+size
+	}
+	return count, sum
+}

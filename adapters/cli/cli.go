@@ -15,6 +15,9 @@ import (
 type commandLine struct {
 	JSON bool `help:"Print one JSON value."`
 
+	Serve serveCommand `cmd:"" group:"relay" help:"Run a relay."`
+	Grant grantCommand `cmd:"" group:"relay" help:"Say who may create a pool on this relay."`
+
 	Config  configCommand  `cmd:"" group:"about" help:"Show the settings in effect."`
 	Version versionCommand `cmd:"" group:"about" help:"Show tarn's version."`
 }

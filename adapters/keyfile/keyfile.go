@@ -86,6 +86,9 @@ func (s Store) DeleteRecoverySeed(pool ports.PoolID) error {
 // OperatorToken implements [ports.KeyStore].
 func (s Store) OperatorToken() (string, error) { return s.read(operatorFile) }
 
+// SaveOperatorToken stores the code of a relay's new operator token.
+func (s Store) SaveOperatorToken(code string) error { return s.write(operatorFile, code, os.Rename) }
+
 func recoveryFile(pool ports.PoolID) string { return "recovery-" + pool.String() + ".key" }
 
 func (s Store) path(name string) string { return filepath.Join(s.dir, name) }

@@ -14,6 +14,10 @@ var sessionSettings = map[string]string{
 	"lock_timeout":                        "10s",
 	"idle_in_transaction_session_timeout": "30s",
 	"client_min_messages":                 "warning",
+	// A statement is planned once a connection. A scan chosen while its table
+	// was small would stay until the next ANALYZE, however fast the table grew.
+	"enable_seqscan": "off",
+	"jit":            "off",
 }
 
 // sessionSetup raises synchronous_commit to "on", and keeps the one stronger

@@ -17,15 +17,16 @@ var (
 // Its refusals about a pool. An unknown pool and an unknown device get the same
 // one, so that a stranger learns nothing.
 var (
-	ErrNotMember   = ports.NewError(ports.Denied, "not_member", "the relay does not know this device as a member of the pool", "ask an owner of the pool for an invitation")
-	ErrRemoved     = ports.NewError(ports.Denied, "removed", "this device was removed from the pool", "")
-	ErrSuspended   = ports.NewError(ports.Denied, "suspended", "this device is suspended from the pool", "ask an owner of the pool")
-	ErrRole        = ports.NewError(ports.Denied, "role_insufficient", "this device's role in the pool does not allow that", "ask an owner of the pool")
-	ErrNotAuthor   = ports.NewError(ports.Denied, "not_author", "a device may send only what it signed itself, for this pool", "")
-	ErrStaleEpoch  = ports.NewError(ports.Conflict, "stale_epoch", "a record is sealed under a key that the pool has replaced", "pull, then seal it again")
-	ErrRotationDue = ports.NewError(ports.Conflict, "rotation_due", "a device has left, and the pool needs a new key first", "rotate the key, then seal again")
-	ErrChainMoved  = ports.NewError(ports.Conflict, "chain_moved", "the entry does not follow the chain's head", "read the chain, then try again")
-	ErrLogMismatch = ports.NewError(ports.Conflict, "log_mismatch", "the relay's log is not the one that this device has read", "the relay was rolled back or replaced; tell its operator")
+	ErrNotMember     = ports.NewError(ports.Denied, "not_member", "the relay does not know this device as a member of the pool", "ask an owner of the pool for an invitation")
+	ErrRemoved       = ports.NewError(ports.Denied, "removed", "this device was removed from the pool", "")
+	ErrSuspended     = ports.NewError(ports.Denied, "suspended", "this device is suspended from the pool", "ask an owner of the pool")
+	ErrRole          = ports.NewError(ports.Denied, "role_insufficient", "this device's role in the pool does not allow that", "ask an owner of the pool")
+	ErrNotAuthor     = ports.NewError(ports.Denied, "not_author", "a device may send only what it signed itself, for this pool", "")
+	ErrAlreadyMember = ports.NewError(ports.Conflict, "already_member", "this device is a member of the pool already", "run `tarn sync`")
+	ErrStaleEpoch    = ports.NewError(ports.Conflict, "stale_epoch", "a record is sealed under a key that the pool has replaced", "pull, then seal it again")
+	ErrRotationDue   = ports.NewError(ports.Conflict, "rotation_due", "a device has left, and the pool needs a new key first", "rotate the key, then seal again")
+	ErrChainMoved    = ports.NewError(ports.Conflict, "chain_moved", "the entry does not follow the chain's head", "read the chain, then try again")
+	ErrLogMismatch   = ports.NewError(ports.Conflict, "log_mismatch", "the relay's log is not the one that this device has read", "the relay was rolled back or replaced; tell its operator")
 )
 
 // Its refusals of a grant or an invitation.
@@ -56,7 +57,7 @@ type Problem struct {
 	Code   ports.Code      `json:"code"`
 	Hint   string          `json:"hint,omitempty"`
 	// What a device needs to sign a request that this relay accepts.
-	RelayTime   int64             `json:"relay_time"`
+	RelayTime   int64             `json:"relay_time"` // seconds since 1970
 	Incarnation ports.Incarnation `json:"incarnation"`
 }
 

@@ -1,0 +1,135 @@
+// Package httpapi serves a relay's protocol over HTTP.
+package httpapi
+
+import (
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"time"
+
+	"github.com/tarnmem/tarn/domain/pool"
+	"github.com/tarnmem/tarn/domain/wire"
+	"github.com/tarnmem/tarn/ports"
+)
+
+type handler struct {
+	relay *pool.Relay
+	clock ports.Clock
+	log   *slog.Logger
+}
+
+// An endpoint writes a success, or returns a failure having written nothing.
+type endpoint func(http.ResponseWriter, *http.Request) error
+
+// NewHandler returns all of a relay's endpoints.
+func NewHandler(relay *pool.Relay, clock ports.Clock, log *slog.Logger) http.Handler {
+	h := handler{relay, clock, log}
+	mux := http.NewServeMux()
+	for pattern, serve := range map[string]endpoint{
+		"/":                             unknownPath,
+		"GET /healthz":                  healthy,
+		"GET /readyz":                   h.ready,
+		"POST /v1/pools":                h.create,
+		"GET /v1/pools/{pool}/chain":    inPool(h.chain),
+		"POST /v1/pools/{pool}/chain":   inPool(h.extend),
+		"GET /v1/pools/{pool}/records":  inPool(h.pull),
+		"POST /v1/pools/{pool}/records": inPool(h.append),
+		"GET /v1/pools/{pool}/claims":   inPool(h.claims),
+
+		"PUT /v1/pools/{pool}/offers/{locator}":       onOffer(relay.Offer),
+		"PUT /v1/pools/{pool}/offers/{locator}/claim": onOffer(relay.Claim),
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if err := serve(w, r); err != nil {
+				h.refuse(w, r, err)
+			}
+		})
+	}
+	return mux
+}
+
+var errUnknownPath = ports.NewError(ports.NotFound, "unknown_endpoint", "this tarn relay has no such endpoint", "")
+
+func unknownPath(http.ResponseWriter, *http.Request) error { return errUnknownPath }
+
+func healthy(w http.ResponseWriter, _ *http.Request) error {
+	return sendJSON(w, map[string]string{"status": "ok"})
+}
+
+func (h handler) ready(w http.ResponseWriter, r *http.Request) error {
+	if err := h.relay.Ready(r.Context()); err != nil {
+		return wire.ErrUnavailable.Wrap(err)
+	}
+	return healthy(w, r)
+}
+
+func inPool(serve func(http.ResponseWriter, *http.Request, ports.PoolID) error) endpoint {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		id, ok := ports.ParsePoolID(r.PathValue("pool"))
+		if !ok {
+			return wire.ErrMalformed.Withf("the path holds no pool ID")
+		}
+		return serve(w, r, id)
+	}
+}
+
+// signed returns what the relay needs of a request, and gives its body time.
+func signed(w http.ResponseWriter, r *http.Request) pool.Request {
+	if r.ContentLength < 0 {
+		allowTransfer(w, wire.MaxRequestBytes)
+	} else {
+		allowTransfer(w, min(r.ContentLength, wire.MaxRequestBytes))
+	}
+	return pool.Request{
+		Target: wire.Target{Method: r.Method, Path: r.URL.EscapedPath(), Query: r.URL.RawQuery},
+		Headers: wire.Headers{
+			Digest: r.Header.Get(wire.HeaderDigest), Incarnation: r.Header.Get(wire.HeaderIncarnation),
+			Input: r.Header.Get(wire.HeaderInput), Signature: r.Header.Get(wire.HeaderSignature),
+		},
+		Peer: peerOf(r.RemoteAddr),
+		Size: r.ContentLength,
+		Body: r.Body,
+	}
+}
+
+// peerOf counts an IPv6 /64 as one peer, since one machine has all of it.
+func peerOf(remote string) pool.Peer {
+	parsed, _ := netip.ParseAddrPort(remote)
+	address := parsed.Addr().Unmap()
+	peer, _ := address.Prefix(min(address.BitLen(), 64))
+	return peer
+}
+
+// slowestLink is the rate, in bytes a second, that a large body must keep up.
+const slowestLink = 32 << 10
+
+func allowTransfer(w http.ResponseWriter, bytes int64) {
+	if extra := time.Duration(bytes/slowestLink) * time.Second; extra > requestTimeout/4 {
+		deadline, connection := time.Now().Add(requestTimeout+extra), http.NewResponseController(w)
+		_ = connection.SetReadDeadline(deadline) // a closed connection fails again when it is used
+		_ = connection.SetWriteDeadline(deadline)
+	}
+}
+
+func send(w http.ResponseWriter, status int, mediaType string, body []byte) {
+	allowTransfer(w, int64(len(body)))
+	header := w.Header()
+	header["Content-Type"] = []string{mediaType}
+	header["Content-Length"] = []string{strconv.Itoa(len(body))}
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // a device that has gone asks again
+}
+
+func sendJSON[T any](w http.ResponseWriter, value T) error {
+	body, err := json.Marshal(value)
+	if err == nil {
+		forbidCaching(w)
+		send(w, http.StatusOK, wire.TypeJSON, body)
+	}
+	return err
+}
+
+// forbidCaching keeps a proxy from giving one member's answer to anyone else.
+func forbidCaching(w http.ResponseWriter) { w.Header().Set("Cache-Control", "no-store") }

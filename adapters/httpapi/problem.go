@@ -1,0 +1,54 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+
+	"github.com/tarnmem/tarn/domain/wire"
+	"github.com/tarnmem/tarn/ports"
+)
+
+var statuses = map[ports.ErrorKind]int{
+	ports.Invalid:     http.StatusBadRequest,
+	ports.NotFound:    http.StatusNotFound,
+	ports.Conflict:    http.StatusConflict,
+	ports.Denied:      http.StatusForbidden,
+	ports.Busy:        http.StatusTooManyRequests,
+	ports.Unavailable: http.StatusServiceUnavailable,
+	ports.Internal:    http.StatusInternalServerError,
+}
+
+var errMasked = ports.ErrInternal.Withf("the relay failed").WithHint("its operator will find the cause in its log")
+
+// refuse answers with a problem document. The relay's own faults go to the log:
+// their text names its databases.
+func (h handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	shown, level := ports.Classify(err), slog.LevelDebug
+	switch {
+	case r.Context().Err() != nil:
+		shown = wire.ErrUnavailable
+	case shown.Kind == ports.Busy:
+		shown = wire.ErrBusy
+	case shown.Kind == ports.Unavailable, errors.Is(shown, ports.ErrConfig):
+		shown, level = wire.ErrUnavailable, slog.LevelWarn
+	case shown.Kind == ports.Internal:
+		shown, level = errMasked, slog.LevelError
+	}
+	h.log.Log(r.Context(), level, "request refused", "endpoint", r.Pattern, "pool", r.PathValue("pool"), "code", shown.Code, "error", err)
+
+	status := statuses[shown.Kind]
+	if errors.Is(shown, wire.ErrTooLarge) {
+		status = http.StatusRequestEntityTooLarge
+	}
+	if shown.Kind.Retryable() {
+		w.Header().Set("Retry-After", "1")
+	}
+	body, _ := json.Marshal(wire.Problem{ // strings and numbers always encode
+		Title: http.StatusText(status), Status: status, Detail: shown.Message, Kind: shown.Kind, Code: shown.Code, Hint: shown.Hint,
+		RelayTime: h.clock.Now().Unix(), Incarnation: h.relay.Incarnation(),
+	})
+	forbidCaching(w)
+	send(w, status, wire.TypeProblem, body)
+}

@@ -1,0 +1,80 @@
+package app
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"sync"
+
+	"go.uber.org/fx"
+
+	"github.com/tarnmem/tarn/adapters/cli"
+	"github.com/tarnmem/tarn/adapters/httpapi"
+	"github.com/tarnmem/tarn/adapters/keyfile"
+	"github.com/tarnmem/tarn/domain/pool"
+	"github.com/tarnmem/tarn/domain/route"
+	"github.com/tarnmem/tarn/domain/wire"
+	"github.com/tarnmem/tarn/ports"
+)
+
+func relayModule() fx.Option {
+	return fx.Provide(
+		openShards,
+		func(shards *route.Shards, clock ports.Clock) *pool.Grants {
+			return pool.NewGrants(shards.Control(), clock)
+		},
+		newServeRelay,
+	)
+}
+
+func openShards(ctx context.Context, lifecycle fx.Lifecycle, home ports.Home, open ports.RelayOpener, clock ports.Clock) (*route.Shards, error) {
+	layout := func() (ports.RelayDatabases, error) {
+		config, err := loadConfig(home)
+		return config.Database.Relay, err
+	}
+	shards, err := route.OpenShards(ctx, layout, open, clock)
+	if err == nil {
+		lifecycle.Append(fx.StopHook(shards.Close))
+	}
+	return shards, err
+}
+
+func newServeRelay(home ports.Home, shards *route.Shards, grants *pool.Grants, clock ports.Clock) cli.ServeRelay {
+	return func(ctx context.Context, config ports.RelayConfig, log *slog.Logger, listening func(string) error) error {
+		tuneCollector()
+		err := grants.EnsureOperator(ctx, func(token wire.Grant) error { return keyfile.New(home).SaveOperatorToken(token.Code()) })
+		if err != nil {
+			return err
+		}
+		relay, err := pool.NewRelay(ctx, shards, config.RateLimit, clock, log)
+		if err != nil {
+			return err
+		}
+		defer relay.Close()
+		server, err := httpapi.Listen(ctx, config)
+		if err != nil {
+			return err
+		}
+		if err := listening(server.URL); err != nil {
+			return err
+		}
+		log.InfoContext(ctx, "relay started", "url", server.URL)
+
+		var upkeep sync.WaitGroup
+		defer upkeep.Wait()
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		upkeep.Go(func() { relay.Maintain(ctx) })
+		return server.Serve(ctx, httpapi.NewHandler(relay, clock, log), log)
+	}
+}
+
+// tuneCollector suits a relay, which keeps little and lets much pass: by default
+// it would collect hundreds of times a second. The runtime's variables win.
+func tuneCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(800)
+		debug.SetMemoryLimit(192 << 20)
+	}
+}

@@ -1,0 +1,191 @@
+package pool
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/tarnmem/tarn/domain/route"
+	"github.com/tarnmem/tarn/domain/wire"
+	"github.com/tarnmem/tarn/ports"
+)
+
+const (
+	maxBatchBytes = 4 << 20
+	// Less than the relay's budget, so that one slow database leaves the others some.
+	maxQueuedBytes = 24 << 20
+	// jobBytes stands for what a waiting request costs beside its body.
+	jobBytes = 4 << 10
+	// A lane whose transaction has taken this long refuses new work at once.
+	stalledAfter = 3 * time.Second
+)
+
+var errNoAnswer = wire.ErrUnavailable.Withf("the database does not answer")
+
+// committer is one database's group commit. Each lane commits whatever queued
+// up during its previous commit, so a lone request waits for nothing.
+type committer struct {
+	rosters *rosters
+	clock   ports.Clock
+	lanes   []*lane
+	// waits keeps locked pools from taking every connection.
+	waits   *semaphore.Weighted
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	waiting map[ports.PoolID]*lane // one for each pool that a batch found locked
+	queued  int
+	closed  bool
+}
+
+type lane struct {
+	pool  *ports.PoolID // set if the lane waits for this pool's lock
+	queue []*job
+	wake  sync.Cond
+	began time.Time // of the transaction under way, or zero
+}
+
+func newCommitter(lanes int, rosters *rosters, clock ports.Clock) *committer {
+	c := &committer{rosters: rosters, clock: clock, waits: semaphore.NewWeighted(int64(2 * lanes)), waiting: map[ports.PoolID]*lane{}}
+	for range lanes {
+		c.lanes = append(c.lanes, c.startLane(nil))
+	}
+	return c
+}
+
+func (c *committer) startLane(pool *ports.PoolID) *lane {
+	l := &lane{pool: pool, wake: sync.Cond{L: &c.mu}}
+	c.running.Go(func() {
+		for jobs := c.take(l); jobs != nil; jobs = c.take(l) {
+			for i, result := range c.commit(l, jobs) {
+				jobs[i].done <- result
+			}
+		}
+	})
+	return l
+}
+
+// submit returns a job's outcome. If ctx ends first, the job may yet commit.
+func (c *committer) submit(ctx context.Context, j *job) outcome {
+	result := c.await(ctx, j, false)
+	if errors.Is(result.appendErr, errSkipped) {
+		alone := c.await(ctx, &job{call: j.call, append: j.append, store: j.store}, true)
+		result.seqs, result.appendErr = alone.seqs, alone.appendErr
+	}
+	return result
+}
+
+func (c *committer) await(ctx context.Context, j *job, wait bool) outcome {
+	j.done = make(chan outcome, 1)
+	l, err := c.enqueue(j, wait)
+	if err != nil {
+		return failed(err)
+	}
+	select {
+	case result := <-j.done:
+		return result
+	case <-ctx.Done():
+		c.withdraw(l, j)
+		return failed(errNoAnswer.Wrap(ctx.Err()))
+	}
+}
+
+func (j *job) size() int {
+	if j.append == nil {
+		return jobBytes
+	}
+	return jobBytes + len(j.body)
+}
+
+func (c *committer) enqueue(j *job, wait bool) (*lane, error) {
+	now := c.clock.Now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nil, wire.ErrUnavailable.Withf("the relay is shutting down")
+	}
+	if c.queued+j.size() > maxQueuedBytes {
+		return nil, wire.ErrBusy
+	}
+	// A pool keeps to one lane, so that lanes never meet at its lock.
+	l := c.lanes[int(binary.BigEndian.Uint16(j.pool[:]))%len(c.lanes)]
+	if wait {
+		if l = c.waiting[j.pool]; l == nil {
+			l = c.startLane(&j.pool)
+			c.waiting[j.pool] = l
+		}
+	}
+	if !l.began.IsZero() && now.Sub(l.began) > stalledAfter {
+		return nil, errNoAnswer
+	}
+	l.queue = append(l.queue, j)
+	c.queued += j.size()
+	l.wake.Signal()
+	return l, nil
+}
+
+func (c *committer) withdraw(l *lane, j *job) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := slices.Index(l.queue, j); i >= 0 {
+		l.queue = slices.Delete(l.queue, i, i+1)
+		c.queued -= j.size()
+	}
+}
+
+// take returns a lane's next batch, or nil when the lane is to end.
+func (c *committer) take(l *lane) []*job {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l.began = time.Time{}
+	for len(l.queue) == 0 {
+		if l.pool != nil {
+			delete(c.waiting, *l.pool)
+			return nil
+		}
+		if c.closed {
+			return nil
+		}
+		l.wake.Wait()
+	}
+	count, bytes := 0, 0
+	for count < len(l.queue) && (count == 0 || bytes+l.queue[count].size() <= maxBatchBytes) {
+		bytes += l.queue[count].size()
+		count++
+	}
+	jobs := slices.Clone(l.queue[:count])
+	l.queue = slices.Delete(l.queue, 0, count)
+	c.queued -= bytes
+	l.began = c.clock.Now()
+	return jobs
+}
+
+func (c *committer) commit(l *lane, jobs []*job) []outcome {
+	// No one request may cancel what it shares with others.
+	ctx, cancel := context.WithTimeout(context.Background(), route.Patience)
+	defer cancel()
+	wait := l.pool != nil
+	if wait {
+		if err := c.waits.Acquire(ctx, 1); err != nil {
+			return slices.Repeat([]outcome{failed(wire.ErrBusy)}, len(jobs))
+		}
+		defer c.waits.Release(1)
+	}
+	return (&batch{jobs: jobs, wait: wait, rosters: c.rosters, clock: c.clock}).commit(ctx)
+}
+
+// close refuses new jobs, and waits until every queued one has its answer.
+func (c *committer) close() {
+	c.mu.Lock()
+	c.closed = true
+	for _, l := range c.lanes {
+		l.wake.Signal()
+	}
+	c.mu.Unlock()
+	c.running.Wait()
+}

@@ -1,0 +1,88 @@
+package pool
+
+import (
+	"context"
+
+	"github.com/tarnmem/tarn/domain/wire"
+	"github.com/tarnmem/tarn/ports"
+)
+
+// Pull gives send the page of envelopes that follows a member's cursor.
+func (r *Relay) Pull(ctx context.Context, pool ports.PoolID, after ports.Cursor, request Request, send func(ports.Page)) error {
+	return r.servePage(ctx, pool, request, send, func(state ports.PoolState, view ports.PoolView, fit fitter) ([][]byte, error) {
+		if after == state.Heads.Log {
+			return nil, nil
+		}
+		if err := checkCursor(ctx, view, after); err != nil {
+			return nil, err
+		}
+		count, err := fit(view.RecordSizes(ctx, after.Seq, after.Seq+wire.MaxRecords))
+		if err != nil {
+			return nil, err
+		}
+		records, err := view.Records(ctx, after.Seq, after.Seq+ports.Seq(count))
+		return ports.Map(records, func(record ports.Record) []byte { return record.Envelope }), err
+	})
+}
+
+func checkCursor(ctx context.Context, view ports.LogView, at ports.Cursor) error {
+	if at == (ports.Cursor{}) {
+		return nil
+	}
+	digest, err := view.Digest(ctx, at.Seq)
+	if err == nil && digest != at.Digest {
+		return wire.ErrLogMismatch
+	}
+	return orIfMissing(err, wire.ErrLogMismatch)
+}
+
+// Chain gives send the page of chain entries that follows the first after ones.
+func (r *Relay) Chain(ctx context.Context, pool ports.PoolID, after int64, request Request, send func(ports.Page)) error {
+	return r.servePage(ctx, pool, request, send, func(state ports.PoolState, view ports.PoolView, fit fitter) ([][]byte, error) {
+		if after >= state.Heads.Chain.Length {
+			return nil, nil
+		}
+		count, err := fit(view.EntrySizes(ctx, after, after+wire.MaxRecords))
+		if err != nil {
+			return nil, err
+		}
+		entries, err := view.Entries(ctx, after, after+count)
+		return ports.Map(entries, func(entry ports.ChainEntry) []byte { return entry.Entry }), err
+	})
+}
+
+// A fitter takes the result of reading items' sizes, and reserves memory for as
+// many as make a page.
+type fitter func(sizes []int64, err error) (count int64, _ error)
+
+func (r *Relay) servePage(
+	ctx context.Context, pool ports.PoolID, request Request, send func(ports.Page),
+	read func(ports.PoolState, ports.PoolView, fitter) ([][]byte, error),
+) error {
+	var held int64
+	defer func() { r.pages.Release(held) }()
+	fit := func(sizes []int64, err error) (int64, error) {
+		count, bytes := ports.Fit(sizes, wire.MaxPageBytes)
+		// The page is in memory twice: as rows, and framed.
+		if !r.pages.TryAcquire(2 * bytes) {
+			return 0, wire.ErrBusy
+		}
+		held += 2 * bytes
+		return count, err
+	}
+	return r.asMember(ctx, pool, request, 0, func(c *call) error {
+		var page ports.Page
+		err := r.view(ctx, pool, func(state ports.PoolState, view ports.PoolView) (err error) {
+			if err := r.rosters.authorize(ctx, state, view, c.Device, toRead); err != nil {
+				return err
+			}
+			page.Heads = state.Heads
+			page.Items, err = read(state, view, fit)
+			return err
+		})
+		if err == nil {
+			send(page)
+		}
+		return err
+	})
+}

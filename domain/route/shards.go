@@ -1,0 +1,243 @@
+package route
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tarnmem/tarn/ports"
+)
+
+const (
+	// Patience bounds each wait for a database on a request's behalf.
+	Patience = 5 * time.Second
+	// A shard that did not open fails at once for this long.
+	reopenAfter = time.Second
+	// A replaced connection pool outlives the requests that may still hold it.
+	retireAfter = time.Minute
+)
+
+// Why a shard cannot be used.
+var (
+	ErrShardDown     = ports.NewError(ports.Unavailable, "shard_unavailable", "", "`tarn shard status` probes each shard")
+	ErrShardIdentity = ports.NewError(ports.Conflict, "shard_identity", "", "correct the shard's URL in config.json")
+	errNotConfigured = ports.NewError(ports.Invalid, "shard_not_configured", "", "add it to database.relay.shards in config.json")
+)
+
+// Layout reads the configured databases as they are now.
+type Layout func() (ports.RelayDatabases, error)
+
+// Shards holds a relay's open databases.
+type Shards struct {
+	Identity ports.RelayIdentity
+
+	control ports.Database
+	layout  Layout
+	open    ports.RelayOpener
+	clock   ports.Clock
+
+	mu         sync.Mutex
+	configured []ports.ShardConfig
+	opened     map[ports.ShardName]*opening
+	retired    []*opening
+}
+
+// opening is one attempt at a shard, which all its callers share.
+type opening struct {
+	done chan struct{}
+	db   ports.Database
+	err  error
+	at   time.Time // of its failure or retirement
+}
+
+// OpenShards opens the control database, and makes a relay of it if it is new.
+// Other shards open on first use, so that one being down stops nothing else.
+func OpenShards(ctx context.Context, layout Layout, open ports.RelayOpener, clock ports.Clock) (*Shards, error) {
+	databases, err := layout()
+	if err != nil {
+		return nil, err
+	}
+	control, err := open(ctx, databases.All()[0])
+	if err != nil {
+		return nil, err
+	}
+	identity, err := establish(ctx, control)
+	if err != nil {
+		return nil, errors.Join(err, control.Close())
+	}
+	return &Shards{
+		Identity: identity, control: control, layout: layout, open: open, clock: clock,
+		configured: databases.Shards, opened: map[ports.ShardName]*opening{},
+	}, nil
+}
+
+// Control returns the control store.
+func (s *Shards) Control() ports.ControlStore { return s.control.Control() }
+
+// List returns the registered shards.
+func (s *Shards) List(ctx context.Context) (shards []ports.Shard, err error) {
+	err = s.Control().View(ctx, func(tx ports.ControlTx) error {
+		shards, err = tx.Registry.Shards(ctx)
+		return err
+	})
+	return shards, err
+}
+
+// Get returns a registered shard's database, once its stamps have been checked.
+func (s *Shards) Get(ctx context.Context, name ports.ShardName) (ports.Database, error) {
+	if name == ports.ControlShard {
+		return s.control, nil
+	}
+	s.mu.Lock()
+	attempt := s.opened[name]
+	if attempt == nil || attempt.err != nil && s.clock.Now().Sub(attempt.at).Abs() >= reopenAfter {
+		attempt = &opening{done: make(chan struct{})}
+		s.opened[name] = attempt
+		go s.connect(context.WithoutCancel(ctx), name, attempt)
+	}
+	s.mu.Unlock()
+	select {
+	case <-attempt.done:
+		return attempt.db, attempt.err
+	case <-ctx.Done():
+		return nil, ErrShardDown.Withf("shard %s does not answer", name).Wrap(ctx.Err())
+	}
+}
+
+func (s *Shards) connect(ctx context.Context, name ports.ShardName, attempt *opening) {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	db, err := s.openRegistered(ctx, name)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	attempt.db, attempt.at = db, s.clock.Now()
+	if err != nil {
+		attempt.err = ErrShardDown.Withf("shard %s cannot be used", name).Wrap(err)
+	}
+	close(attempt.done)
+}
+
+func (s *Shards) openRegistered(ctx context.Context, name ports.ShardName) (ports.Database, error) {
+	var shard ports.Shard
+	err := s.Control().View(ctx, func(tx ports.ControlTx) (err error) {
+		shard, err = Registered(ctx, tx, name)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	config, err := s.config(name)
+	if err != nil {
+		return nil, err
+	}
+	db, err := s.open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkStamps(ctx, db, shard); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+func (s *Shards) checkStamps(ctx context.Context, db ports.Database, shard ports.Shard) error {
+	for _, role := range shardRoles {
+		if shard.State(role) == ports.ShardNone {
+			continue
+		}
+		stamp, err := keeperOf(db, role).Stamp(ctx)
+		if err != nil && !errors.Is(err, ports.ErrNoRow) {
+			return err
+		}
+		if stamp != (ports.Stamp{Relay: s.Identity.ID, Shard: shard.ID}) {
+			return ErrShardIdentity.Withf("its URL leads to another database than the one registered as %s", shard.Name)
+		}
+	}
+	return nil
+}
+
+var shardRoles = []ports.Role{ports.RolePool, ports.RoleReplay}
+
+func keeperOf(db ports.Database, role ports.Role) ports.StampKeeper {
+	if role == ports.RolePool {
+		return db.Pools()
+	}
+	return db.Replay()
+}
+
+// config reads the layout again first, since a move may outrun the next reload.
+func (s *Shards) config(name ports.ShardName) (ports.ShardConfig, error) {
+	invalid := s.Reload()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if config, ok := find(s.configured, name); ok {
+		return config, nil
+	}
+	return ports.ShardConfig{}, errNotConfigured.Withf("shard %q is not configured", name).Wrap(invalid)
+}
+
+func find(configs []ports.ShardConfig, name ports.ShardName) (ports.ShardConfig, bool) {
+	if i := slices.IndexFunc(configs, func(c ports.ShardConfig) bool { return c.Name == name }); i >= 0 {
+		return configs[i], true
+	}
+	return ports.ShardConfig{}, false
+}
+
+// Reload takes up changes to the configured shards. An invalid layout changes
+// nothing.
+func (s *Shards) Reload() error {
+	databases, err := s.layout()
+	if err != nil {
+		return err
+	}
+	now := s.clock.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, attempt := range s.opened {
+		before, _ := find(s.configured, name)
+		after, _ := find(databases.Shards, name)
+		if finished := attempt.db != nil || attempt.err != nil; finished && !reflect.DeepEqual(before, after) {
+			delete(s.opened, name)
+			attempt.at = now
+			s.retired = append(s.retired, attempt)
+		}
+	}
+	s.configured = databases.Shards
+	for len(s.retired) > 0 && now.Sub(s.retired[0].at) > retireAfter {
+		go s.retired[0].close() //nolint:errcheck // nothing uses it any more
+		s.retired = s.retired[1:]
+	}
+	return nil
+}
+
+func (o *opening) close() error {
+	if <-o.done; o.db == nil {
+		return nil
+	}
+	return o.db.Close()
+}
+
+// Close closes every database.
+func (s *Shards) Close() error {
+	s.mu.Lock()
+	all := s.retired
+	for _, attempt := range s.opened {
+		all = append(all, attempt)
+	}
+	s.mu.Unlock()
+	return errors.Join(errors.Join(ports.Map(all, (*opening).close)...), s.control.Close())
+}
+
+// Probe checks that a shard answers for a role now.
+func (s *Shards) Probe(ctx context.Context, name ports.ShardName, role ports.Role) error {
+	ctx, cancel := context.WithTimeout(ctx, Patience/2)
+	defer cancel()
+	db, err := s.Get(ctx, name)
+	if err == nil {
+		_, err = keeperOf(db, role).Stamp(ctx)
+	}
+	return err
+}
