@@ -124,7 +124,11 @@ func (r *fullRelay) insertNonces(ctx context.Context, nonces []ports.Nonce) (ins
 	for chunk := range slices.Chunk(nonces, nonceBatch) {
 		slices.SortFunc(chunk, ports.Nonce.Compare)
 		err := db.Batches().Commit(ctx, ports.BatchQuery{Nonces: chunk}, func(view ports.BatchView) (ports.BatchChange, error) {
-			inserted += len(view.Inserted)
+			for _, isNew := range view.Inserted {
+				if isNew {
+					inserted++
+				}
+			}
 			return ports.BatchChange{}, nil
 		})
 		if err != nil {
