@@ -21,6 +21,9 @@ type Member struct {
 	// Manifest holds the heads of the device's history when it last lost its
 	// right to write. While it has none, only records that lead to them count.
 	Manifest []ports.RecordID
+	// OwnerManifest holds them from when it last ceased to be an owner. While it
+	// is none, only records that lead to them count as an owner's.
+	OwnerManifest []ports.RecordID
 }
 
 // Chain is the state that a pool's entries add up to.
@@ -97,10 +100,13 @@ func (c *Chain) Apply(e Entry) error {
 	}
 	if e.has(hasSubject) {
 		subject := &c.members[c.places[e.Subject]]
-		subject.Role = e.Role
-		if e.has(hasManifest) {
+		if endsWriting(subject.Role, e.Role) {
 			subject.Manifest = e.manifest
 		}
+		if endsOwning(subject.Role, e.Role) {
+			subject.OwnerManifest = e.manifest
+		}
+		subject.Role = e.Role
 	}
 	if e.has(hasEpoch) {
 		c.Epoch, c.RotationDue = e.Hash, false

@@ -70,7 +70,7 @@ func (c *Chain) partsOf(e Entry) parts {
 		// A device that steps down must not choose the keys that follow it.
 		byAnother := e.Signer != e.Subject
 		return hasSubject |
-			when(subject.Role.CanWrite() && !e.Role.CanWrite(), hasManifest) |
+			when(endsWriting(subject.Role, e.Role) || endsOwning(subject.Role, e.Role), hasManifest) |
 			when(byAnother && e.Action == Remove, hasEpoch) |
 			when(byAnother && c.unseatsMaker(e), hasRecovery)
 	}
@@ -99,3 +99,7 @@ func (c *Chain) count(matches func(ports.MemberRole) bool) (n int) {
 }
 
 func isOwner(role ports.MemberRole) bool { return role == ports.Owner }
+
+func endsWriting(from, to ports.MemberRole) bool { return from.CanWrite() && !to.CanWrite() }
+
+func endsOwning(from, to ports.MemberRole) bool { return isOwner(from) && !isOwner(to) }
