@@ -34,11 +34,12 @@ type Chain struct {
 	// RotationDue is set from a device's leaving until the next new key.
 	RotationDue bool
 
-	members       []Member // in the order of joining
-	places        map[ports.PublicKey]int
-	spent         map[ports.PublicKey]bool // offers and recovery keys
-	recovery      *Holder
-	recoveryMaker ports.PublicKey
+	members  []Member // in the order of joining
+	places   map[ports.PublicKey]int
+	spent    map[ports.PublicKey]bool // offers and recovery keys
+	recovery *Holder
+	// keepers have seen the recovery key: its maker, and each owner that it made.
+	keepers []ports.PublicKey
 }
 
 // NewChain returns the chain that only the genesis of this pool can begin.
@@ -87,7 +88,7 @@ func (c *Chain) Apply(e Entry) error {
 	if reason := c.objection(e); reason != "" {
 		return ErrEntryRefused.Withf("chain entry %d is not allowed: %s", e.Number, reason)
 	}
-	c.recovery, c.recoveryMaker = c.recoveryAfter(e)
+	c.recovery, c.keepers = c.recoveryAfter(e)
 	if e.has(hasRecovery) {
 		c.spent[e.recovery.Key] = true
 	}
@@ -117,20 +118,22 @@ func (c *Chain) Apply(e Entry) error {
 	return nil
 }
 
-// recoveryAfter returns the recovery key and its maker once e is applied. The
-// key of a maker that steps down by itself is void until an owner makes another.
-func (c *Chain) recoveryAfter(e Entry) (*Holder, ports.PublicKey) {
+// recoveryAfter returns the recovery key and its keepers once e is applied. When
+// a keeper steps down by itself, there is none until an owner makes another.
+func (c *Chain) recoveryAfter(e Entry) (*Holder, []ports.PublicKey) {
 	switch {
 	case e.has(hasRecovery):
-		return &Holder{e.recovery.Key, bytes.Clone(e.recovery.BoxKey)}, e.Signer
-	case c.unseatsMaker(e):
-		return nil, ports.PublicKey{}
+		return &Holder{e.recovery.Key, bytes.Clone(e.recovery.BoxKey)}, []ports.PublicKey{e.Signer}
+	case c.unseatsKeeper(e):
+		return nil, nil
+	case e.Action == Recover:
+		return c.recovery, append(slices.Clip(c.keepers), e.Subject)
 	}
-	return c.recovery, c.recoveryMaker
+	return c.recovery, c.keepers
 }
 
-func (c *Chain) unseatsMaker(e Entry) bool {
-	return c.recovery != nil && e.has(hasSubject) && e.Subject == c.recoveryMaker && e.Role != ports.Owner
+func (c *Chain) unseatsKeeper(e Entry) bool {
+	return e.has(hasSubject) && e.Role != ports.Owner && slices.Contains(c.keepers, e.Subject)
 }
 
 // recipients lists, in order, whom e must wrap the key for: everyone who is to

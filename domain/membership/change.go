@@ -32,7 +32,7 @@ type Change struct {
 	Offer    ports.PublicKey
 	Manifest []ports.RecordID
 	// Recovery is the new recovery key, for a rotation that brings one and for
-	// an entry that unseats the old one's maker.
+	// an entry that unseats a device that made or used the old one.
 	Recovery *Holder
 
 	poolName string

@@ -72,7 +72,7 @@ func (c *Chain) partsOf(e Entry) parts {
 		return hasSubject |
 			when(endsWriting(subject.Role, e.Role) || endsOwning(subject.Role, e.Role), hasManifest) |
 			when(byAnother && e.Action == Remove, hasEpoch) |
-			when(byAnother && c.unseatsMaker(e), hasRecovery)
+			when(byAnother && c.unseatsKeeper(e), hasRecovery)
 	}
 	return 0
 }
