@@ -82,10 +82,7 @@ func (c *Chain) seal(e *Entry, keys *Keyring, change Change) error {
 	secret, held := keys.secrets[c.Epoch]
 	if e.has(hasEpoch) {
 		secret, held = NewSecret(), true
-		e.commitment = secret.commitment()
-		if len(keys.secrets) > 0 {
-			e.sealedKey = envelope.NewBox(secret[:], previousKeyLabel).Seal(keys.newest[:], nil)
-		}
+		e.commitment, e.sealedKeys = secret.commitment(), keys.sealEarlier(secret)
 	}
 	names := envelope.NewBox(secret[:], nameLabel)
 	if e.has(hasPoolName) {

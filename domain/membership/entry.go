@@ -70,7 +70,7 @@ type Entry struct {
 	sealedName []byte
 	manifest   []ports.RecordID
 	commitment ports.Hash
-	sealedKey  []byte // an earlier epoch's key, under the new one
+	sealedKeys []byte // earlier epochs' keys, under the new one
 	recovery   Holder
 	poolName   []byte
 	wraps      []wrap
@@ -137,7 +137,7 @@ func (e *Entry) readParts(s *cryptobyte.String) bool {
 	return (!e.has(hasSubject) || s.CopyBytes(e.Subject[:]) && readRole()) &&
 		(!e.has(hasNewcomer) || s.ReadBytes(&e.boxKey, boxKeyBytes) && readSealed(s, &e.sealedName) && s.CopyBytes(e.Offer[:])) &&
 		(!e.has(hasManifest) || readList(s, &e.manifest, MaxManifestHeads, readHead)) &&
-		(!e.has(hasEpoch) || s.CopyBytes(e.commitment[:]) && readSealed(s, &e.sealedKey)) &&
+		(!e.has(hasEpoch) || s.CopyBytes(e.commitment[:]) && readSealed(s, &e.sealedKeys)) &&
 		(!e.has(hasRecovery) || s.CopyBytes(e.recovery.Key[:]) && s.ReadBytes(&e.recovery.BoxKey, boxKeyBytes)) &&
 		(!e.has(hasPoolName) || readSealed(s, &e.poolName)) &&
 		readList(s, &e.wraps, wire.MaxDevices+1, readWrap)
@@ -197,7 +197,7 @@ func (e Entry) addParts(b *cryptobyte.Builder) {
 	}
 	if e.has(hasEpoch) {
 		b.AddBytes(e.commitment[:])
-		addSealed(b, e.sealedKey)
+		addSealed(b, e.sealedKeys)
 	}
 	if e.has(hasRecovery) {
 		b.AddBytes(e.recovery.Key[:])

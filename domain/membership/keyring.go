@@ -10,13 +10,17 @@ import (
 const (
 	nameLabel        = "tarn/v1/name-key"
 	previousKeyLabel = "tarn/v1/previous-key"
+	// maxEarlierKeys is how many keys a sealed field has room for.
+	maxEarlierKeys = MaxNameBytes / len(Secret{})
 )
 
 // Keyring is what one holder can open of a chain: epoch keys and names.
 type Keyring struct {
 	secrets map[ports.Hash]Secret // by epoch
-	newest  Secret
-	names   map[ports.PublicKey]string
+	// loose are the keys that no later one opens, the newest first. There is one,
+	// unless a rotation failed to seal the key before it.
+	loose []Secret
+	names map[ports.PublicKey]string
 
 	// PoolName is the name that the pool's founder gave it.
 	PoolName string
@@ -40,14 +44,30 @@ func OpenKeyring(self Identity, entries []Entry) *Keyring {
 			if secret, ok = unwrapAmong(self, epoch); !ok {
 				continue
 			}
+			ring.loose = append(ring.loose, secret)
 		}
 		ring.add(secret, epoch)
-		earlier, err := envelope.NewBox(secret[:], previousKeyLabel).Open(first.sealedKey, nil)
-		if err == nil && len(earlier) == len(Secret{}) {
-			committed[Secret(earlier).commitment()] = Secret(earlier)
+		earlier, _ := envelope.NewBox(secret[:], previousKeyLabel).Open(first.sealedKeys, nil)
+		for key := range slices.Chunk(earlier, len(Secret{})) {
+			if len(key) == len(Secret{}) {
+				committed[Secret(key).commitment()] = Secret(key)
+			}
 		}
 	}
 	return ring
+}
+
+// sealEarlier returns the keys from which the ring's whole history opens, sealed
+// under a new one. Any that do not fit wait for the next rotation.
+func (k *Keyring) sealEarlier(next Secret) []byte {
+	if len(k.loose) == 0 {
+		return nil
+	}
+	var keys []byte
+	for _, secret := range k.loose[:min(len(k.loose), maxEarlierKeys)] {
+		keys = append(keys, secret[:]...)
+	}
+	return envelope.NewBox(next[:], previousKeyLabel).Seal(keys, nil)
 }
 
 func unwrapAmong(self Identity, epoch []Entry) (Secret, bool) {
@@ -63,9 +83,6 @@ func unwrapAmong(self Identity, epoch []Entry) (Secret, bool) {
 }
 
 func (k *Keyring) add(secret Secret, epoch []Entry) {
-	if len(k.secrets) == 0 {
-		k.newest = secret
-	}
 	k.secrets[epoch[0].Hash] = secret
 	box := envelope.NewBox(secret[:], nameLabel)
 	for _, entry := range epoch {
