@@ -44,9 +44,8 @@ const poolPrefix = "pol_"
 
 // ParsePoolID reads what [PoolID.String] wrote.
 func ParsePoolID(text string) (PoolID, bool) {
-	digits, prefixed := strings.CutPrefix(text, poolPrefix)
-	raw, err := Base32.DecodeString(digits)
-	if !prefixed || err != nil || len(raw) != len(PoolID{}) {
+	raw, err := Base32.DecodeString(strings.TrimPrefix(text, poolPrefix))
+	if err != nil || len(raw) != len(PoolID{}) || PoolID(raw).String() != text {
 		return PoolID{}, false
 	}
 	return PoolID(raw), true

@@ -66,7 +66,7 @@ func Seal(author ed25519.PrivateKey, key Key, header Header, plaintext []byte) (
 	raw = append(append(append(raw, header.Pool[:]...), public[:]...), key.Epoch[:]...)
 	body := key.box.Seal(plaintext, raw)
 	bodyHash := ports.HashOf(bodyLabel, body)
-	raw = binary.BigEndian.AppendUint64(raw, uint64(max(header.Time.UnixMilli(), 0)))
+	raw = binary.BigEndian.AppendUint64(raw, wire.Millis(header.Time))
 	raw = append(append(raw, header.Previous[:]...), bodyHash[:]...)
 	raw = binary.BigEndian.AppendUint16(raw, uint16(len(header.Forgets)))
 	for _, forgotten := range header.Forgets {
@@ -86,11 +86,10 @@ func Parse(raw []byte) (Envelope, error) {
 	e := Envelope{raw: raw}
 	rest := cryptobyte.String(raw)
 	var format uint8
-	var millis int64
 	var forgets uint16
 	ok := rest.ReadUint8(&format) && format == version &&
 		rest.CopyBytes(e.Pool[:]) && rest.CopyBytes(e.Author[:]) && rest.CopyBytes(e.Epoch[:]) &&
-		wire.ReadCount(&rest, &millis) && rest.CopyBytes(e.Previous[:]) && rest.CopyBytes(e.bodyHash[:]) &&
+		wire.ReadTime(&rest, &e.Time) && rest.CopyBytes(e.Previous[:]) && rest.CopyBytes(e.bodyHash[:]) &&
 		rest.ReadUint16(&forgets) && forgets <= MaxForgets
 	for i := uint16(0); ok && i < forgets; i++ {
 		var forgotten ports.RecordID
@@ -102,9 +101,8 @@ func Parse(raw []byte) (Envelope, error) {
 		return Envelope{}, ErrMalformed
 	}
 	hash := ports.HashOf(idLabel, e.WithoutBody())
-	binary.BigEndian.PutUint64(e.ID[:], uint64(millis))
+	binary.BigEndian.PutUint64(e.ID[:], wire.Millis(e.Time))
 	copy(e.ID[8:], hash[:])
-	e.Time = e.ID.Time()
 	return e, nil
 }
 

@@ -111,8 +111,12 @@ func (c *Chain) seal(e *Entry, keys *Keyring, change Change) error {
 
 // CheckName refuses what cannot name a pool or a device.
 func CheckName(name string) error {
-	if strings.TrimSpace(name) == "" || len(name) > MaxNameBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+	if strings.TrimSpace(name) == "" || len(name) > MaxNameBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, breaksLine) {
 		return ErrName
 	}
 	return nil
+}
+
+func breaksLine(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
 }

@@ -114,13 +114,11 @@ func ParseEntry(raw []byte) (Entry, error) {
 
 func (e *Entry) readHead(s *cryptobyte.String) bool {
 	var format uint8
-	var millis int64
-	ok := s.ReadUint8(&format) && format == version && s.ReadUint8((*uint8)(&e.Action)) &&
+	return s.ReadUint8(&format) && format == version &&
+		s.ReadUint8((*uint8)(&e.Action)) && e.Action >= Genesis && e.Action <= Recover &&
 		s.CopyBytes(e.Pool[:]) && wire.ReadCount(s, &e.Number) && s.CopyBytes(e.Previous[:]) &&
-		wire.ReadCount(s, &millis) && s.CopyBytes(e.Signer[:]) &&
+		wire.ReadTime(s, &e.Time) && s.CopyBytes(e.Signer[:]) &&
 		s.ReadUint8((*uint8)(&e.parts)) && e.parts <= allParts
-	e.Time = time.UnixMilli(millis).UTC()
-	return ok
 }
 
 func (e *Entry) readParts(s *cryptobyte.String) bool {
@@ -168,7 +166,7 @@ func (e Entry) sign(key ed25519.PrivateKey) (Entry, error) {
 	b.AddBytes(e.Pool[:])
 	b.AddUint64(uint64(e.Number))
 	b.AddBytes(e.Previous[:])
-	b.AddUint64(uint64(max(e.Time.UnixMilli(), 0)))
+	b.AddUint64(wire.Millis(e.Time))
 	b.AddBytes(e.Signer[:])
 	b.AddUint8(uint8(e.parts))
 	e.addParts(&b)

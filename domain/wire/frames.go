@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"time"
 
 	"golang.org/x/crypto/cryptobyte"
 
@@ -93,6 +94,20 @@ func ParseSeqs(body []byte, count int) ([]ports.Seq, error) {
 		return nil, ErrMalformed.Withf("the answer does not hold %d sequences", count)
 	}
 	return seqs, nil
+}
+
+// maxMillis keeps a time within the four-digit years that JSON can spell.
+const maxMillis = 1<<47 - 1
+
+// Millis returns the nearest time to t that [ReadTime] accepts.
+func Millis(t time.Time) uint64 { return uint64(min(max(t.UnixMilli(), 0), maxMillis)) }
+
+// ReadTime reads eight big-endian bytes of milliseconds since 1970.
+func ReadTime(from *cryptobyte.String, into *time.Time) bool {
+	var millis uint64
+	ok := from.ReadUint64(&millis)
+	*into = time.UnixMilli(int64(millis)).UTC()
+	return ok && millis <= maxMillis
 }
 
 // ReadCount reads eight big-endian bytes that must not make a negative number.
