@@ -5,7 +5,9 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"slices"
 
+	"github.com/tarnmem/tarn/domain/membership"
 	"github.com/tarnmem/tarn/domain/wire"
 	"github.com/tarnmem/tarn/ports"
 )
@@ -22,6 +24,15 @@ var statuses = map[ports.ErrorKind]int{
 
 var errMasked = ports.ErrInternal.Withf("the relay failed").WithHint("its operator will find the cause in its log")
 
+// protocolErrors are the only ones whose own text a device gets to see.
+var protocolErrors = []*ports.Error{
+	wire.ErrMalformed, wire.ErrTooLarge, wire.ErrBadSignature, wire.ErrExpired, wire.ErrStaleIncarnation, wire.ErrReplayed,
+	wire.ErrNotMember, wire.ErrRemoved, wire.ErrSuspended, wire.ErrRole, wire.ErrNotAuthor, wire.ErrAlreadyMember,
+	wire.ErrStaleEpoch, wire.ErrRotationDue, wire.ErrChainMoved, wire.ErrLogMismatch, membership.ErrEntryRefused,
+	wire.ErrGrantUnknown, wire.ErrGrantUsed, wire.ErrGrantExpired, wire.ErrGrantRevoked,
+	wire.ErrInvitationUnknown, wire.ErrInvitationUsed, wire.ErrInvitationExpired, errUnknownPath,
+}
+
 // refuse answers with a problem document. The relay's own faults go to the log:
 // their text names its databases.
 func (h handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
@@ -33,7 +44,7 @@ func (h handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
 		shown = wire.ErrBusy
 	case shown.Kind == ports.Unavailable, errors.Is(shown, ports.ErrConfig):
 		shown, level = wire.ErrUnavailable, slog.LevelWarn
-	case shown.Kind == ports.Internal:
+	case !slices.ContainsFunc(protocolErrors, func(e *ports.Error) bool { return e.Code == shown.Code }):
 		shown, level = errMasked, slog.LevelError
 	}
 	h.log.Log(r.Context(), level, "request refused", "endpoint", r.Pattern, "pool", r.PathValue("pool"), "code", shown.Code, "error", err)
