@@ -77,6 +77,12 @@ func (r *Relay) claimable(ctx context.Context, state ports.PoolState, view ports
 	case !r.clock.Now().Before(offer.ExpiresAt):
 		return offer, wire.ErrInvitationExpired
 	}
+	// Only its sponsor can finish an invitation, so nobody should wait for a former owner.
+	if err := r.rosters.authorize(ctx, state, view, offer.Sponsor, toInvite); errors.Is(err, wire.ErrRemoved) || errors.Is(err, wire.ErrRole) {
+		return offer, wire.ErrInvitationExpired.Withf("the invitation has expired: its sponsor no longer owns the pool")
+	} else if err != nil && !errors.Is(err, wire.ErrSuspended) {
+		return offer, err
+	}
 	// The chain would refuse a key that it knows, so that must not use up the offer.
 	switch err := r.rosters.authorize(ctx, state, view, device, toRead); {
 	case err == nil:
