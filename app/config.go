@@ -2,16 +2,19 @@ package app
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/adrg/xdg"
 	"golang.org/x/text/encoding/unicode"
@@ -79,12 +82,23 @@ func decodeFile(path string, config *ports.Config) error {
 	return nil
 }
 
+// The character that the decoder quotes may be a password's.
+var quotedCharacter = regexp.MustCompile(`character '(\\'|[^']+)'`)
+
 func explainJSON(err error, text []byte) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
+		before := text[:syntax.Offset-1]
+		column := len(before) - bytes.LastIndexByte(before, '\n')
+		return fmt.Errorf("line %d, column %d: %s", 1+bytes.Count(before, []byte("\n")), column, quotedCharacter.ReplaceAllString(err.Error(), "character"))
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the file ends before its closing brace")
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%q cannot be a JSON %s", mismatch.Field, mismatch.Value)
+		if mismatch.Field == "" {
+			return errors.New("the file must hold one JSON object")
+		}
+		return fmt.Errorf("%q cannot be a JSON %s", strings.ReplaceAll(mismatch.Field, "DatabaseConfig.", ""), mismatch.Value)
 	}
 	if key, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
 		return fmt.Errorf("unknown key %s", key)
@@ -102,12 +116,21 @@ func checkConfig(config ports.Config) error {
 	if (relay.TLS.CertFile == "") != (relay.TLS.KeyFile == "") {
 		return errors.New("relay.tls needs both cert_file and key_file")
 	}
+	if _, _, err := net.SplitHostPort(relay.Listen); err != nil {
+		return errors.New(`relay.listen must be a host and a port, like "127.0.0.1:7420"`)
+	}
+	if every, err := time.ParseDuration(cmp.Or(relay.Backup.Every, "24h")); err != nil || every <= 0 {
+		return errors.New(`relay.backup.every must be a duration, like "24h"`)
+	}
+	if relay.Backup.Keep < 0 || config.Retention.EventPayloadDays < 0 {
+		return errors.New("relay.backup.keep and retention.event_payload_days cannot be negative")
+	}
 	databases := []ports.DatabaseConfig{config.Database.Local, config.Database.Relay.Control}
 	taken := []ports.ShardName{"local", ports.ControlShard}
-	for _, shard := range config.Database.Relay.Shards {
+	for i, shard := range config.Database.Relay.Shards {
 		switch {
 		case !shardName.MatchString(string(shard.Name)):
-			return fmt.Errorf("shard name %q must be lower-case letters, digits, - and _", shard.Name)
+			return fmt.Errorf("the name of shard %d must be 1 to 63 lower-case letters, digits, - and _", i+1)
 		case slices.Contains(taken, shard.Name):
 			return fmt.Errorf("shard name %q is taken", shard.Name)
 		case shard.URL.IsZero():

@@ -16,7 +16,7 @@ func databaseModule() fx.Option {
 		driver(sqlite.Driver{}),
 		driver(postgres.Driver{}),
 		newOpener,
-		newMigrators,
+		newMigratingOpener,
 		openLocal,
 		newRelayOpener,
 	)

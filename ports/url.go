@@ -43,11 +43,15 @@ func (u DatabaseURL) Scheme() string {
 }
 
 // A mistyped URL does not parse, and its password may hold any character, so
-// these hide too much rather than too little.
+// these hide too much rather than too little. A percent-encoded name may spell
+// "password".
 var (
-	passwordParameter = regexp.MustCompile(`(?is)(password=).*?(&ssl(mode|rootcert|cert|key)=[^&]*$|$)`)
+	passwordParameter = regexp.MustCompile(`(?is)((?:password\s*|[?&][^=&]*%[^=&]*)=).*?(&sslmode=[a-z-]+$|$)`)
 	passwordUserinfo  = regexp.MustCompile(`(?s)^([^:]*://[^:]*:).*@`)
 )
+
+// HasPasswordParameter reports whether a password may stand in u's query.
+func (u DatabaseURL) HasPasswordParameter() bool { return passwordParameter.MatchString(u.Reveal()) }
 
 func (u DatabaseURL) String() string {
 	if !u.IsZero() && u.Scheme() == "" {

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"io"
 	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -15,8 +18,9 @@ import (
 type commandLine struct {
 	JSON bool `help:"Print one JSON value."`
 
-	Serve serveCommand `cmd:"" group:"relay" help:"Run a relay."`
-	Grant grantCommand `cmd:"" group:"relay" help:"Say who may create a pool on this relay."`
+	Serve   serveCommand   `cmd:"" group:"relay" help:"Run a relay."`
+	Grant   grantCommand   `cmd:"" group:"relay" help:"Say who may create a pool on this relay."`
+	Migrate migrateCommand `cmd:"" group:"relay" help:"Inspect, upgrade and verify database schemas."`
 
 	Config  configCommand  `cmd:"" group:"about" help:"Show the settings in effect."`
 	Version versionCommand `cmd:"" group:"about" help:"Show tarn's version."`
@@ -56,7 +60,7 @@ func Parse(args []string, terminal *Terminal) (reflect.Value, error) {
 		return reflect.Value{}, ErrHelpShown
 	case err != nil:
 		terminal.JSON = asksForJSON(args)
-		return reflect.Value{}, usageError(err)
+		return reflect.Value{}, usageError(err, args)
 	}
 	terminal.JSON = line.JSON
 	return parsed.Selected().Target.Addr().MethodByName("Run"), nil
@@ -72,8 +76,18 @@ func asksForJSON(args []string) bool {
 	return false
 }
 
-func usageError(err error) error {
-	usage := ports.ErrUsage.Withf("%s", err)
+// misplacedURL finds a URL in an argument, which the parser's message may quote.
+var misplacedURL = regexp.MustCompile(`(?s)\w+://.*`)
+
+func usageError(err error, args []string) error {
+	message := err.Error()
+	for _, arg := range args {
+		if url := strings.TrimSpace(misplacedURL.FindString(arg)); url != "" {
+			shown, quoted := ports.NewDatabaseURL(url).String(), strconv.Quote(url)
+			message = strings.NewReplacer(url, shown, quoted[1:len(quoted)-1], shown).Replace(message)
+		}
+	}
+	usage := ports.ErrUsage.Withf("%s", message)
 	if failed, ok := errors.AsType[*kong.ParseError](err); ok && failed.Context.Selected() != nil {
 		return usage.WithHint("run `tarn %s --help`", failed.Context.Selected().Path())
 	}

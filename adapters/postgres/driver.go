@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"net/netip"
 	"regexp"
 	"strings"
@@ -42,7 +41,8 @@ func (Driver) Open(ctx context.Context, options ports.OpenOptions) (ports.Databa
 	}
 	config.MaxConns = int32(cmp.Or(options.MaxConns, defaultMaxConns))
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, defaultConnectTimeout)
-	maps.Copy(config.ConnConfig.RuntimeParams, sessionSettings)
+	parameters := config.ConnConfig.RuntimeParams
+	parameters["application_name"] = cmp.Or(parameters["application_name"], "tarn")
 	config.AfterConnect = prepareSession
 	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {
@@ -53,7 +53,7 @@ func (Driver) Open(ctx context.Context, options ports.OpenOptions) (ports.Databa
 
 // An unescaped '/', '?', '#' or '@' in a password would turn the rest of it
 // into a host or database name, which errors repeat.
-var unescapedPassword = regexp.MustCompile(`://[^:]*:.*[/?#@].*@`)
+var unescapedPassword = regexp.MustCompile(`(?s)://[^:]*:.*[/?#@].*@`)
 
 func parseURL(url ports.DatabaseURL) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url.Reveal())

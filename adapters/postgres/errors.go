@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -21,6 +22,9 @@ const (
 	idleTransaction      = "25P03"
 	undefinedTable       = "42P01"
 	noPrivilege          = "42501"
+	unknownSetting       = "42704"
+	invalidName          = "42602"
+	invalidSetting       = "22023"
 	unknownDatabase      = "3D000"
 	connectionClass      = "08"
 	authorizationClass   = "28"
@@ -40,10 +44,17 @@ func (db *database) translate(err error) error {
 	if errors.Is(err, pgx.ErrNoRows) {
 		return ports.ErrNoRow
 	}
+	_, connecting := errors.AsType[*pgconn.ConnectError](err)
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		if connecting && (failure.Code == unknownSetting || failure.Code == invalidName || failure.Code == invalidSetting) {
+			return db.rejectedParameter(failure)
+		}
 		return db.translateState(failure, err)
 	}
-	_, connecting := errors.AsType[*pgconn.ConnectError](err)
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return ports.ErrConfig.Withf("cannot trust the server of %s", db.url).
+			WithHint("use the host name in its certificate, and name its CA with sslrootcert=FILE").Wrap(untrusted)
+	}
 	_, network := errors.AsType[*net.OpError](err)
 	if connecting || network || errors.Is(err, pgconn.ErrConnClosed) ||
 		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded) {
@@ -61,7 +72,7 @@ func (db *database) translateState(failure *pgconn.PgError, err error) error {
 		return ports.ErrBusy.Withf("%s is busy", db.url).Wrap(failure)
 	case is(noPrivilege):
 		return errPrivilege.Withf("the user of %s lacks a privilege", db.url).
-			WithHint("migrate as the owner of tarn's tables; any other user needs GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA name").Wrap(failure)
+			WithHint("migrate as the owner of tarn's tables; any other user needs CONNECT on the database, and GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA name").Wrap(failure)
 	case is(authorizationClass), is(unknownDatabase):
 		return ports.ErrConfig.Withf("cannot sign in to %s", db.url).
 			WithHint("check the URL's user, password and database; the database must exist").Wrap(failure)
@@ -69,6 +80,17 @@ func (db *database) translateState(failure *pgconn.PgError, err error) error {
 		return db.unavailable(failure)
 	}
 	return err
+}
+
+// rejectedParameter quotes the server only if the parameter cannot be the rest
+// of a password that holds a bare '&'.
+func (db *database) rejectedParameter(failure error) error {
+	rejected := ports.ErrConfig.Withf("the server rejects a parameter of %s", db.url).
+		WithHint("check the parameters after the ?, and write & in a password as %%26")
+	if db.url.HasPasswordParameter() {
+		return rejected
+	}
+	return rejected.Wrap(failure)
 }
 
 func (db *database) unavailable(cause error) error {

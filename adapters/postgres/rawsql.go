@@ -9,27 +9,34 @@ const (
 	rollback   = "ROLLBACK"
 )
 
-var sessionSettings = map[string]string{
-	"application_name":                    "tarn",
-	"lock_timeout":                        "10s",
-	"idle_in_transaction_session_timeout": "30s",
-	"client_min_messages":                 "warning",
-	// A statement is planned once a connection. A scan chosen while its table
-	// was small would stay until the next ANALYZE, however fast the table grew.
-	"enable_seqscan": "off",
-	"jit":            "off",
-}
-
 // sessionSetup raises synchronous_commit to "on", and keeps the one stronger
 // setting. It narrows the search path to its first schema, so that no name
-// reaches the tables of a tarn database further along it.
+// reaches the tables of a tarn database further along it. The rest are not
+// start-up parameters because connection poolers refuse those.
 const sessionSetup = `SELECT current_setting('server_version_num')::int,
   set_config('search_path', coalesce(quote_ident(current_schema()), ''), false),
-  set_config('synchronous_commit',
-    CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false)`
+  ARRAY[
+    set_config('synchronous_commit',
+      CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false),
+    set_config('lock_timeout', '10s', false),
+    set_config('idle_in_transaction_session_timeout', '30s', false),
+    set_config('client_min_messages', 'warning', false),
+    -- A statement is planned once a connection. A scan chosen while its table
+    -- was small would stay until the next ANALYZE, however fast the table grew.
+    set_config('enable_seqscan', 'off', false),
+    set_config('jit', 'off', false)]`
 
 const (
 	migrationLock = "SELECT pg_advisory_xact_lock(hashtextextended('tarn/migrate/' || current_schema(), 0))"
+	// migrationSettings let a long migration finish, but end it soon after its
+	// process dies, where the server's platform can tell. Queries queue behind a
+	// statement that waits for a table, so it gives up early: well before the
+	// server would pick one of them as a deadlock's victim.
+	migrationSettings = `SET LOCAL statement_timeout = 0; SET LOCAL enable_seqscan = on; SET LOCAL lock_timeout = '100ms';
+DO $$ BEGIN SET LOCAL client_connection_check_interval = '1s'; EXCEPTION WHEN invalid_parameter_value THEN NULL; END $$`
+	tableList = `WITH ` + relations + ` SELECT quote_ident(relname) FROM relations
+  WHERE relkind IN ('r', 'p') AND relname <> 'tarn_migrations' ORDER BY relname`
+	tableLock = "LOCK TABLE " // and a name from tableList
 	// mayCreate also returns the quoted names that a GRANT needs.
 	mayCreate = "SELECT has_schema_privilege(current_schema(), 'CREATE'), quote_ident(current_schema()), quote_ident(current_user)"
 )

@@ -2,7 +2,11 @@ package postgres
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/tarnmem/tarn/ports"
@@ -29,16 +33,66 @@ func (s schemaStore) Catalog(ctx context.Context) (ports.Catalog, error) {
 	})
 }
 
+const (
+	tablePatience = 10 * time.Second
+	tablePause    = 100 * time.Millisecond // in which the queries that were held up pass
+)
+
+// Migrate gives way to a serving relay, and tries again. A script may take its
+// tables in an order that steady traffic never lets through, so later attempts
+// take them all first, and learn the order: one that was in use moves to the
+// front.
 func (s schemaStore) Migrate(ctx context.Context, work func(ports.SchemaTx) error) error {
-	return s.db.write(ctx, func(conn *pgx.Conn) error {
-		if err := s.checkPrivilege(ctx, conn); err != nil {
-			return err
+	var contended []string
+	retrying := false
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		locked := false
+		err := s.db.write(ctx, func(conn *pgx.Conn) (err error) {
+			if err := s.lock(ctx, conn); err != nil {
+				return err
+			}
+			locked = true
+			if retrying {
+				if contended, err = lockTables(ctx, conn, contended); err != nil {
+					return err
+				}
+			}
+			return work(schemaTx{s.db, conn})
+		})
+		if retrying = locked && errors.Is(err, ports.ErrBusy); !retrying {
+			err = backoff.Permanent(err)
 		}
-		if _, err := conn.Exec(ctx, migrationLock); err != nil {
-			return err
+		return struct{}{}, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(tablePause)), backoff.WithMaxElapsedTime(tablePatience))
+	return s.db.translate(err)
+}
+
+func (s schemaStore) lock(ctx context.Context, conn *pgx.Conn) error {
+	if err := s.checkPrivilege(ctx, conn); err != nil {
+		return err
+	}
+	if _, err := conn.Exec(ctx, migrationLock); err != nil {
+		return err
+	}
+	_, err := conn.Exec(ctx, migrationSettings)
+	return err
+}
+
+// lockTables locks every table, starting with those last found in use. It
+// returns contended, with the table that stopped it now at the end.
+func lockTables(ctx context.Context, conn *pgx.Conn, contended []string) ([]string, error) {
+	rows, _ := conn.Query(ctx, tableList)
+	tables, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(tables, func(a, b string) int { return slices.Index(contended, b) - slices.Index(contended, a) })
+	for _, table := range tables {
+		if _, err := conn.Exec(ctx, tableLock+table); err != nil {
+			return append(slices.DeleteFunc(contended, func(t string) bool { return t == table }), table), err
 		}
-		return work(schemaTx{s.db, conn})
-	})
+	}
+	return contended, nil
 }
 
 func (s schemaStore) checkPrivilege(ctx context.Context, conn *pgx.Conn) error {

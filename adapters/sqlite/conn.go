@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -24,18 +25,30 @@ type connector struct {
 func (connector) Driver() driver.Driver { return &sqlite.Driver{} }
 
 func (c connector) Connect(context.Context) (driver.Conn, error) {
-	if err := os.MkdirAll(filepath.Dir(c.path), 0o700); err != nil {
-		return nil, err
-	}
-	// Only a new file is opened here: closing a descriptor of a file that
-	// SQLite has open would drop the process's locks on it.
-	if file, err := os.OpenFile(c.path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		_ = file.Close()
-	} else if !errors.Is(err, fs.ErrExist) {
+	if err := createFile(c.path); err != nil {
 		return nil, err
 	}
 	dsn := url.URL{Scheme: "file", Path: c.path, RawQuery: c.settings.Encode()}
 	return c.Driver().Open(dsn.String())
+}
+
+// Closing a descriptor of a file that SQLite has open would drop the process's
+// locks on it. So only a new file is opened, and no connection overtakes that.
+var creation sync.Mutex
+
+func createFile(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	creation.Lock()
+	defer creation.Unlock()
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 // conn is what sqlc's queries run on. It prepares each statement on first
@@ -58,7 +71,7 @@ func connect(ctx context.Context, handle *sql.DB, writing bool) (*conn, error) {
 		return nil, err
 	}
 	if writing {
-		if err := whileBusy(ctx, func() error { return c.script(ctx, fileFormat) }); err != nil {
+		if err := whileBusy(ctx, func() error { return c.script(ctx, writerSetup) }); err != nil {
 			c.close()
 			return nil, err
 		}
@@ -69,9 +82,13 @@ func connect(ctx context.Context, handle *sql.DB, writing bool) (*conn, error) {
 const lockTimeout = 10 * time.Second
 
 // whileBusy repeats attempt until the file is free. SQLite's own busy handler
-// is not called where waiting could deadlock, as in the switch to WAL.
+// cannot be cancelled, looks too rarely to get past a steady writer, and is not
+// called at all in the switch to WAL.
 func whileBusy(ctx context.Context, attempt func() error) error {
-	pauses := &backoff.ExponentialBackOff{InitialInterval: time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: 20 * time.Millisecond}
+	if err := attempt(); !isBusy(err) {
+		return err
+	}
+	pauses := &backoff.ExponentialBackOff{InitialInterval: time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: 4 * time.Millisecond}
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := attempt()
 		if err != nil && !isBusy(err) {
@@ -89,9 +106,12 @@ func (c *conn) script(ctx context.Context, statements string) error {
 }
 
 func (c *conn) transact(ctx context.Context, begin string, work func(*conn) error) error {
-	// Neither end of a transaction may be interrupted.
-	ctx = context.WithoutCancel(ctx)
-	if _, err := c.ExecContext(ctx, begin); err != nil {
+	// The wait for the lock may be interrupted, but neither end of a transaction.
+	waiting, ctx := ctx, context.WithoutCancel(ctx)
+	if err := whileBusy(waiting, func() error {
+		_, err := c.ExecContext(ctx, begin)
+		return err
+	}); err != nil {
 		return err
 	}
 	committed := false

@@ -42,7 +42,7 @@ func (db *database) translate(err error) error {
 	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
 		return ports.ErrDatabase.Withf("cannot write %s", db.path).WithHint("check the disk's free space, then try again").Wrap(err)
 	case sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM:
-		return errFile.Withf("cannot write %s", db.path).Wrap(err)
+		return errFile.Withf("cannot open or write %s", db.path).Wrap(err)
 	case sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT:
 		return errFile.Withf("%s is damaged, or is not a SQLite database", db.path).WithHint("check the path, or restore a backup").Wrap(err)
 	}

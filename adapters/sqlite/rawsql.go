@@ -17,8 +17,9 @@ var connectionPragmas = []string{
 
 const (
 	secureDelete = "secure_delete(ON)"
-	// The page size counts only before a file's first write.
-	fileFormat = "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL"
+	// The page size counts only before a file's first write. The writer does
+	// its own waiting.
+	writerSetup = "PRAGMA busy_timeout = 0; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL"
 
 	foreignKeysOff   = "PRAGMA foreign_keys = OFF"
 	foreignKeysOn    = "PRAGMA foreign_keys = ON"

@@ -54,6 +54,10 @@ func (s schemaStore) inspect(ctx context.Context, look func(*conn) error) error 
 // Migrate turns foreign keys off, which works only outside a transaction:
 // otherwise, rebuilding a table would cascade into its children's rows.
 func (s schemaStore) Migrate(ctx context.Context, work func(ports.SchemaTx) error) error {
+	// A file made with touch is about to hold data. It may be another user's.
+	if info, err := os.Stat(s.db.path); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+		_ = os.Chmod(s.db.path, 0o600)
+	}
 	return s.db.borrow(ctx, s.db.writer, func(c *conn) error {
 		defer func() { c.broken = c.broken || c.script(context.WithoutCancel(ctx), foreignKeysOn) != nil }()
 		if err := c.script(ctx, foreignKeysOff); err != nil {

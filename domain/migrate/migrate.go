@@ -102,9 +102,9 @@ func (m Migrator) Down(ctx context.Context, role ports.Role, count int) ([]Step,
 		case count < 1:
 			return nil, ports.ErrUsage.Withf("--steps must be 1 or more").WithHint("leave it out to revert one migration")
 		case s.Version == 1:
-			return nil, ErrBaseline.Withf("role %s of %s is at its baseline, so there is nothing to revert", role, m)
+			return nil, ErrBaseline.Withf("role %s of database %s is at its baseline, so there is nothing to revert", role, m.Name)
 		case target < 1:
-			return nil, ErrBaseline.Withf("%d steps would revert the baseline of role %s of %s", count, role, m).
+			return nil, ErrBaseline.Withf("%d steps would revert the baseline of role %s of database %s", count, role, m.Name).
 				WithHint("give --steps %d at most", s.Version-1)
 		default:
 			newestFirst := slices.Clone(s.history[target:s.Version])
@@ -132,7 +132,7 @@ func (m Migrator) Force(ctx context.Context, role ports.Role, version ports.Sche
 func (m Migrator) adjustable(standings []standing, role ports.Role) (standing, error) {
 	i := slices.Index(m.Roles, role)
 	if i < 0 {
-		return standing{}, ports.ErrUsage.Withf("database %s has no role %q", m.Name, role).WithHint("give --role one of %v", m.Roles)
+		return standing{}, ports.ErrUsage.Withf("database %s has no such role", m.Name).WithHint("give --role one of %v", m.Roles)
 	}
 	for _, s := range standings {
 		if s.State == Foreign {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -39,6 +40,13 @@ func database(ts *testscript.TestScript, negated bool, args []string) {
 	for _, variable := range args {
 		ts.Setenv(variable, session.engine.URL(session.t).Reveal())
 	}
+}
+
+func expand(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) != 1 {
+		ts.Fatalf("usage: expand FILE")
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o600))
 }
 
 func runSQL(ts *testscript.TestScript, negated bool, args []string) {

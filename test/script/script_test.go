@@ -8,6 +8,7 @@
 //	tarn ARG...            run tarn, as does `exec tarn`
 //	exits CODE CMD ARG...  run a program, and require this exit code
 //	database VAR...        set each variable to a fresh database's URL
+//	expand FILE            replace the $VARIABLES in a file
 //	sql URL STATEMENT      run SQL behind tarn's back; rows go to stdout
 //	field PATH VAR         set a variable from the JSON on the last stdout
 //	[!] json PATH VALUE    require this value there
@@ -17,7 +18,7 @@
 //	relay stop|kill        end the newest relay by SIGTERM or SIGKILL; the next
 //	                       one takes its port
 //
-// A PATH is like results.0.id; results.# is a length.
+// A PATH is like results.0.id; 'results.#', in quotes, is a length.
 package script
 
 import (
@@ -76,7 +77,7 @@ func TestScripts(t *testing.T) {
 				return false, fmt.Errorf("unknown condition %q", name)
 			},
 			Cmds: map[string]func(*testscript.TestScript, bool, []string){
-				"exits": exits, "database": database, "sql": runSQL, "field": field, "json": expectJSON, "relay": relay,
+				"exits": exits, "database": database, "sql": runSQL, "field": field, "json": expectJSON, "relay": relay, "expand": expand,
 			},
 		})
 	})
