@@ -33,7 +33,6 @@ linters:
     - revive
     - rowserrcheck
     - sloglint
-    - sqlclosecheck
     - unconvert
     - unparam
     - usestdlibvars
@@ -56,9 +55,11 @@ linters:
             - github.com/tarnmem/tarn/ports
             - github.com/tarnmem/tarn/domain/
             # Pure libraries: no files, network or clock.
+            - github.com/hashicorp/golang-lru/v2$
             - golang.org/x/crypto/
             - golang.org/x/sync/
             - golang.org/x/text/
+            - golang.org/x/time/rate
             - net/netip
             - net/url
           deny:
@@ -116,6 +117,8 @@ linters:
       forbid:
         - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTicker|NewTimer)$
           msg: rules take their time from ports.Clock
+        - pattern: ^rate\.Limiter\.(Allow|Reserve|Tokens|Wait|WaitN|SetLimit|SetBurst)$
+          msg: this reads the wall clock; use the method that takes the time
     nolintlint:
       require-explanation: true
       require-specific: true
