@@ -40,22 +40,27 @@ type Engine struct {
 // SQLite is the engine for tests of rules.
 var SQLite = Engine{Name: "sqlite", Dialect: ports.SQLite}
 
-// Each runs test on every engine, in parallel subtests.
-func Each(t *testing.T, test func(t *testing.T, engine Engine)) {
-	t.Helper()
-	runOn(t, []Engine{SQLite}, test)
-	EachPostgres(t, test)
-}
-
-// EachPostgres runs test on every version of PostgreSQL, and fails if there is
-// none.
-func EachPostgres(t *testing.T, test func(t *testing.T, engine Engine)) {
+// Engines returns SQLite, then every version of PostgreSQL. It fails the test
+// if there is none.
+func Engines(t testing.TB) []Engine {
 	t.Helper()
 	engines, err := postgresEngines()
 	if err != nil {
 		t.Error(err)
 	}
-	runOn(t, engines, test)
+	return append([]Engine{SQLite}, engines...)
+}
+
+// Each runs test on every engine, in parallel subtests.
+func Each(t *testing.T, test func(t *testing.T, engine Engine)) {
+	t.Helper()
+	runOn(t, Engines(t), test)
+}
+
+// EachPostgres is [Each] without SQLite.
+func EachPostgres(t *testing.T, test func(t *testing.T, engine Engine)) {
+	t.Helper()
+	runOn(t, Engines(t)[1:], test)
 }
 
 func runOn(t *testing.T, engines []Engine, test func(*testing.T, Engine)) {
