@@ -55,7 +55,9 @@ linters:
             - github.com/tarnmem/tarn/ports
             - github.com/tarnmem/tarn/domain/
             # Pure libraries: no files, network or clock.
+            - github.com/blevesearch/snowballstem
             - github.com/hashicorp/golang-lru/v2$
+            - github.com/hbollon/go-edlib$
             - golang.org/x/crypto/
             - golang.org/x/sync/
             - golang.org/x/text/

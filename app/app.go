@@ -58,6 +58,7 @@ func modules(ctx context.Context, terminal *cli.Terminal) fx.Option {
 			loadConfig,
 		),
 		databaseModule(),
+		memoryModule(),
 		relayModule(),
 		replicaModule(),
 	)

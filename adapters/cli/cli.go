@@ -18,6 +18,11 @@ import (
 type commandLine struct {
 	JSON bool `help:"Print one JSON value."`
 
+	Remember rememberCommand `cmd:"" group:"memory" help:"Store a memory in the current folder's project."`
+	Recall   recallCommand   `cmd:"" group:"memory" help:"Find and read memories."`
+	Import   importCommand   `cmd:"" group:"memory" help:"Store memories from a file of JSON lines."`
+	Export   exportCommand   `cmd:"" group:"memory" help:"Print memories as JSON lines that import reads back."`
+
 	Serve   serveCommand   `cmd:"" group:"relay" help:"Run a relay."`
 	Grant   grantCommand   `cmd:"" group:"relay" help:"Say who may create a pool on this relay."`
 	Migrate migrateCommand `cmd:"" group:"relay" help:"Inspect, upgrade and verify database schemas."`

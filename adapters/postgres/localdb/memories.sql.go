@@ -7,13 +7,421 @@ import (
 	"context"
 )
 
-const memoryCountActive = `-- name: MemoryCountActive :one
-SELECT count(*) FROM memories WHERE state = 'active'
+const copyAdd = `-- name: CopyAdd :exec
+INSERT INTO memory_copies (memory, id, pool, author, made_at, kind, speaker, conversation, source, files)
+SELECT unnest($1::bigint[]), unnest($2::bytea[]), unnest($3::bytea[]),
+  unnest($4::bytea[]), unnest($5::bigint[]), unnest($6::text[]), unnest($7::bytea[]),
+  unnest($8::bytea[]), unnest($9::bytea[]), unnest($10::bytea[])
+ON CONFLICT DO NOTHING
 `
 
+type CopyAddParams struct {
+	Seqs          []int64
+	Ids           [][]byte
+	Pools         [][]byte
+	Authors       [][]byte
+	Times         []int64
+	Kinds         []string
+	Speakers      [][]byte
+	Conversations [][]byte
+	Sources       [][]byte
+	Files         [][]byte
+}
+
+func (q *Queries) CopyAdd(ctx context.Context, arg CopyAddParams) error {
+	_, err := q.db.Exec(ctx, copyAdd,
+		arg.Seqs,
+		arg.Ids,
+		arg.Pools,
+		arg.Authors,
+		arg.Times,
+		arg.Kinds,
+		arg.Speakers,
+		arg.Conversations,
+		arg.Sources,
+		arg.Files,
+	)
+	return err
+}
+
+const copyListByID = `-- name: CopyListByID :many
+SELECT memory, id, pool, author, made_at, kind, speaker, conversation, source, files FROM memory_copies WHERE id = ANY($1::bytea[]) ORDER BY memory, id, pool
+`
+
+func (q *Queries) CopyListByID(ctx context.Context, ids [][]byte) ([]MemoryCopy, error) {
+	rows, err := q.db.Query(ctx, copyListByID, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []MemoryCopy
+	for rows.Next() {
+		var i MemoryCopy
+		if err := rows.Scan(
+			&i.Memory,
+			&i.ID,
+			&i.Pool,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const copyListByMemory = `-- name: CopyListByMemory :many
+SELECT memory, id, pool, author, made_at, kind, speaker, conversation, source, files FROM memory_copies WHERE memory = ANY($1::bigint[]) ORDER BY memory, id, pool
+`
+
+func (q *Queries) CopyListByMemory(ctx context.Context, seqs []int64) ([]MemoryCopy, error) {
+	rows, err := q.db.Query(ctx, copyListByMemory, seqs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []MemoryCopy
+	for rows.Next() {
+		var i MemoryCopy
+		if err := rows.Scan(
+			&i.Memory,
+			&i.ID,
+			&i.Pool,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const markAdd = `-- name: MarkAdd :exec
+INSERT INTO memory_marks (target, operation, pool, effect, author, made_at, successor, cancels)
+SELECT unnest($1::bytea[]), unnest($2::bytea[]), unnest($3::bytea[]), unnest($4::text[]),
+  unnest($5::bytea[]), unnest($6::bigint[]), unnest($7::bytea[]), unnest($8::bytea[])
+ON CONFLICT DO NOTHING
+`
+
+type MarkAddParams struct {
+	Targets    [][]byte
+	Operations [][]byte
+	Pools      [][]byte
+	Effects    []string
+	Authors    [][]byte
+	Times      []int64
+	Successors [][]byte
+	Cancels    [][]byte
+}
+
+func (q *Queries) MarkAdd(ctx context.Context, arg MarkAddParams) error {
+	_, err := q.db.Exec(ctx, markAdd,
+		arg.Targets,
+		arg.Operations,
+		arg.Pools,
+		arg.Effects,
+		arg.Authors,
+		arg.Times,
+		arg.Successors,
+		arg.Cancels,
+	)
+	return err
+}
+
+const markListBySuccessor = `-- name: MarkListBySuccessor :many
+SELECT target, operation, pool, effect, author, made_at, successor, cancels FROM memory_marks WHERE successor = ANY($1::bytea[]) ORDER BY target, operation, pool
+`
+
+func (q *Queries) MarkListBySuccessor(ctx context.Context, ids [][]byte) ([]MemoryMark, error) {
+	rows, err := q.db.Query(ctx, markListBySuccessor, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []MemoryMark
+	for rows.Next() {
+		var i MemoryMark
+		if err := rows.Scan(
+			&i.Target,
+			&i.Operation,
+			&i.Pool,
+			&i.Effect,
+			&i.Author,
+			&i.MadeAt,
+			&i.Successor,
+			&i.Cancels,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const markListByTarget = `-- name: MarkListByTarget :many
+SELECT target, operation, pool, effect, author, made_at, successor, cancels FROM memory_marks WHERE target = ANY($1::bytea[]) ORDER BY target, operation, pool
+`
+
+func (q *Queries) MarkListByTarget(ctx context.Context, ids [][]byte) ([]MemoryMark, error) {
+	rows, err := q.db.Query(ctx, markListByTarget, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []MemoryMark
+	for rows.Next() {
+		var i MemoryMark
+		if err := rows.Scan(
+			&i.Target,
+			&i.Operation,
+			&i.Pool,
+			&i.Effect,
+			&i.Author,
+			&i.MadeAt,
+			&i.Successor,
+			&i.Cancels,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memoryCountActive = `-- name: MemoryCountActive :one
+SELECT ((SELECT count(*) FROM memories) - (SELECT count(*) FROM memories WHERE state <> 'active'))::bigint
+`
+
+// Both counts read an index, and no text.
 func (q *Queries) MemoryCountActive(ctx context.Context) (int64, error) {
 	row := q.db.QueryRow(ctx, memoryCountActive)
-	var count int64
-	err := row.Scan(&count)
-	return count, err
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+const memoryLastSeq = `-- name: MemoryLastSeq :one
+SELECT coalesce(max(seq), 0)::bigint FROM memories
+`
+
+func (q *Queries) MemoryLastSeq(ctx context.Context) (int64, error) {
+	row := q.db.QueryRow(ctx, memoryLastSeq)
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+const memoryListByID = `-- name: MemoryListByID :many
+SELECT seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body FROM memories WHERE id = ANY($1::bytea[]) ORDER BY seq
+`
+
+func (q *Queries) MemoryListByID(ctx context.Context, ids [][]byte) ([]Memory, error) {
+	rows, err := q.db.Query(ctx, memoryListByID, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Memory
+	for rows.Next() {
+		var i Memory
+		if err := rows.Scan(
+			&i.Seq,
+			&i.ID,
+			&i.Project,
+			&i.State,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+			&i.Ref,
+			&i.Body,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memoryListBySeq = `-- name: MemoryListBySeq :many
+SELECT seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body FROM memories WHERE seq = ANY($1::bigint[]) ORDER BY seq
+`
+
+func (q *Queries) MemoryListBySeq(ctx context.Context, seqs []int64) ([]Memory, error) {
+	rows, err := q.db.Query(ctx, memoryListBySeq, seqs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Memory
+	for rows.Next() {
+		var i Memory
+		if err := rows.Scan(
+			&i.Seq,
+			&i.ID,
+			&i.Project,
+			&i.State,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+			&i.Ref,
+			&i.Body,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memoryPage = `-- name: MemoryPage :many
+SELECT seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body FROM memories
+WHERE seq > $1 AND ($2::boolean OR project = $3)
+ORDER BY seq LIMIT $4::bigint
+`
+
+type MemoryPageParams struct {
+	After      int64
+	Everywhere bool
+	Project    []byte
+	RowLimit   int64
+}
+
+func (q *Queries) MemoryPage(ctx context.Context, arg MemoryPageParams) ([]Memory, error) {
+	rows, err := q.db.Query(ctx, memoryPage,
+		arg.After,
+		arg.Everywhere,
+		arg.Project,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Memory
+	for rows.Next() {
+		var i Memory
+		if err := rows.Scan(
+			&i.Seq,
+			&i.ID,
+			&i.Project,
+			&i.State,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+			&i.Ref,
+			&i.Body,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memoryPut = `-- name: MemoryPut :exec
+INSERT INTO memories (seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body)
+SELECT unnest($1::bigint[]), unnest($2::bytea[]), unnest($3::bytea[]), unnest($4::text[]),
+  unnest($5::bytea[]), unnest($6::bigint[]), unnest($7::text[]), unnest($8::bytea[]),
+  unnest($9::bytea[]), unnest($10::bytea[]), unnest($11::bytea[]),
+  unnest($12::bytea[]), unnest($13::bytea[])
+ON CONFLICT (seq) DO UPDATE SET
+  state = excluded.state, author = excluded.author, made_at = excluded.made_at, kind = excluded.kind,
+  speaker = excluded.speaker, conversation = excluded.conversation, source = excluded.source, files = excluded.files
+`
+
+type MemoryPutParams struct {
+	Seqs          []int64
+	Ids           [][]byte
+	Projects      [][]byte
+	States        []string
+	Authors       [][]byte
+	Times         []int64
+	Kinds         []string
+	Speakers      [][]byte
+	Conversations [][]byte
+	Sources       [][]byte
+	Files         [][]byte
+	Refs          [][]byte
+	Bodies        [][]byte
+}
+
+func (q *Queries) MemoryPut(ctx context.Context, arg MemoryPutParams) error {
+	_, err := q.db.Exec(ctx, memoryPut,
+		arg.Seqs,
+		arg.Ids,
+		arg.Projects,
+		arg.States,
+		arg.Authors,
+		arg.Times,
+		arg.Kinds,
+		arg.Speakers,
+		arg.Conversations,
+		arg.Sources,
+		arg.Files,
+		arg.Refs,
+		arg.Bodies,
+	)
+	return err
+}
+
+const receiptAdd = `-- name: ReceiptAdd :exec
+INSERT INTO memory_receipts (pool, record, operation)
+SELECT $1::bytea, unnest($2::bytea[]), unnest($3::bytea[])
+ON CONFLICT DO NOTHING
+`
+
+type ReceiptAddParams struct {
+	Pool       []byte
+	Records    [][]byte
+	Operations [][]byte
+}
+
+func (q *Queries) ReceiptAdd(ctx context.Context, arg ReceiptAddParams) error {
+	_, err := q.db.Exec(ctx, receiptAdd, arg.Pool, arg.Records, arg.Operations)
+	return err
 }

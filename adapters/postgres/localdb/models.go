@@ -2,6 +2,46 @@
 
 package localdb
 
+type Memory struct {
+	Seq          int64
+	ID           []byte
+	Project      []byte
+	State        string
+	Author       []byte
+	MadeAt       int64
+	Kind         string
+	Speaker      []byte
+	Conversation []byte
+	Source       []byte
+	Files        []byte
+	Ref          []byte
+	Body         []byte
+}
+
+type MemoryCopy struct {
+	Memory       int64
+	ID           []byte
+	Pool         []byte
+	Author       []byte
+	MadeAt       int64
+	Kind         string
+	Speaker      []byte
+	Conversation []byte
+	Source       []byte
+	Files        []byte
+}
+
+type MemoryMark struct {
+	Target    []byte
+	Operation []byte
+	Pool      []byte
+	Effect    string
+	Author    []byte
+	MadeAt    int64
+	Successor []byte
+	Cancels   []byte
+}
+
 type Replica struct {
 	Pool           []byte
 	Device         []byte
@@ -34,4 +74,21 @@ type ReplicaRecord struct {
 	Reason   string
 	Build    string
 	Envelope []byte
+}
+
+type SearchCount struct {
+	Term    string
+	Project int64
+	Amount  int64
+}
+
+type SearchEntry struct {
+	Place  int64
+	Memory int64
+	Terms  string
+}
+
+type SearchThread struct {
+	ID        []byte
+	LastPlace int64
 }

@@ -7,13 +7,434 @@ import (
 	"context"
 )
 
-const memoryCountActive = `-- name: MemoryCountActive :one
-SELECT count(*) FROM memories WHERE state = 'active'
+const copyAdd = `-- name: CopyAdd :exec
+INSERT INTO memory_copies (memory, id, pool, author, made_at, kind, speaker, conversation, source, files)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING
 `
 
+type CopyAddParams struct {
+	Memory       int64
+	ID           []byte
+	Pool         []byte
+	Author       []byte
+	MadeAt       int64
+	Kind         string
+	Speaker      []byte
+	Conversation []byte
+	Source       []byte
+	Files        []byte
+}
+
+func (q *Queries) CopyAdd(ctx context.Context, arg CopyAddParams) error {
+	_, err := q.db.ExecContext(ctx, copyAdd,
+		arg.Memory,
+		arg.ID,
+		arg.Pool,
+		arg.Author,
+		arg.MadeAt,
+		arg.Kind,
+		arg.Speaker,
+		arg.Conversation,
+		arg.Source,
+		arg.Files,
+	)
+	return err
+}
+
+const copyListByID = `-- name: CopyListByID :many
+SELECT memory, id, pool, author, made_at, kind, speaker, conversation, source, files FROM memory_copies WHERE id IN (SELECT unhex(value) FROM json_each(CAST(?1 AS TEXT))) ORDER BY memory, id, pool
+`
+
+func (q *Queries) CopyListByID(ctx context.Context, ids string) ([]MemoryCopy, error) {
+	rows, err := q.db.QueryContext(ctx, copyListByID, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []MemoryCopy
+	for rows.Next() {
+		var i MemoryCopy
+		if err := rows.Scan(
+			&i.Memory,
+			&i.ID,
+			&i.Pool,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const copyListByMemory = `-- name: CopyListByMemory :many
+SELECT memory, id, pool, author, made_at, kind, speaker, conversation, source, files FROM memory_copies WHERE memory IN (SELECT value FROM json_each(CAST(?1 AS TEXT))) ORDER BY memory, id, pool
+`
+
+func (q *Queries) CopyListByMemory(ctx context.Context, seqs string) ([]MemoryCopy, error) {
+	rows, err := q.db.QueryContext(ctx, copyListByMemory, seqs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []MemoryCopy
+	for rows.Next() {
+		var i MemoryCopy
+		if err := rows.Scan(
+			&i.Memory,
+			&i.ID,
+			&i.Pool,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const markAdd = `-- name: MarkAdd :exec
+INSERT INTO memory_marks (target, operation, pool, effect, author, made_at, successor, cancels)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING
+`
+
+type MarkAddParams struct {
+	Target    []byte
+	Operation []byte
+	Pool      []byte
+	Effect    string
+	Author    []byte
+	MadeAt    int64
+	Successor []byte
+	Cancels   []byte
+}
+
+func (q *Queries) MarkAdd(ctx context.Context, arg MarkAddParams) error {
+	_, err := q.db.ExecContext(ctx, markAdd,
+		arg.Target,
+		arg.Operation,
+		arg.Pool,
+		arg.Effect,
+		arg.Author,
+		arg.MadeAt,
+		arg.Successor,
+		arg.Cancels,
+	)
+	return err
+}
+
+const markListBySuccessor = `-- name: MarkListBySuccessor :many
+SELECT target, operation, pool, effect, author, made_at, successor, cancels FROM memory_marks WHERE successor IN (SELECT unhex(value) FROM json_each(CAST(?1 AS TEXT))) ORDER BY target, operation, pool
+`
+
+func (q *Queries) MarkListBySuccessor(ctx context.Context, ids string) ([]MemoryMark, error) {
+	rows, err := q.db.QueryContext(ctx, markListBySuccessor, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []MemoryMark
+	for rows.Next() {
+		var i MemoryMark
+		if err := rows.Scan(
+			&i.Target,
+			&i.Operation,
+			&i.Pool,
+			&i.Effect,
+			&i.Author,
+			&i.MadeAt,
+			&i.Successor,
+			&i.Cancels,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const markListByTarget = `-- name: MarkListByTarget :many
+SELECT target, operation, pool, effect, author, made_at, successor, cancels FROM memory_marks WHERE target IN (SELECT unhex(value) FROM json_each(CAST(?1 AS TEXT))) ORDER BY target, operation, pool
+`
+
+func (q *Queries) MarkListByTarget(ctx context.Context, ids string) ([]MemoryMark, error) {
+	rows, err := q.db.QueryContext(ctx, markListByTarget, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []MemoryMark
+	for rows.Next() {
+		var i MemoryMark
+		if err := rows.Scan(
+			&i.Target,
+			&i.Operation,
+			&i.Pool,
+			&i.Effect,
+			&i.Author,
+			&i.MadeAt,
+			&i.Successor,
+			&i.Cancels,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memoryCountActive = `-- name: MemoryCountActive :one
+
+SELECT CAST((SELECT count(*) FROM memories) - (SELECT count(*) FROM memories WHERE state <> 'active') AS INTEGER)
+`
+
+// A list arrives as a JSON array, with bytes in hexadecimal.
+// Both counts read an index, and no text.
 func (q *Queries) MemoryCountActive(ctx context.Context) (int64, error) {
 	row := q.db.QueryRowContext(ctx, memoryCountActive)
-	var count int64
-	err := row.Scan(&count)
-	return count, err
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+const memoryLastSeq = `-- name: MemoryLastSeq :one
+SELECT CAST(coalesce(max(seq), 0) AS INTEGER) FROM memories
+`
+
+func (q *Queries) MemoryLastSeq(ctx context.Context) (int64, error) {
+	row := q.db.QueryRowContext(ctx, memoryLastSeq)
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+const memoryListByID = `-- name: MemoryListByID :many
+SELECT seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body FROM memories WHERE id IN (SELECT unhex(value) FROM json_each(CAST(?1 AS TEXT))) ORDER BY seq
+`
+
+func (q *Queries) MemoryListByID(ctx context.Context, ids string) ([]Memory, error) {
+	rows, err := q.db.QueryContext(ctx, memoryListByID, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Memory
+	for rows.Next() {
+		var i Memory
+		if err := rows.Scan(
+			&i.Seq,
+			&i.ID,
+			&i.Project,
+			&i.State,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+			&i.Ref,
+			&i.Body,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memoryListBySeq = `-- name: MemoryListBySeq :many
+SELECT seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body FROM memories WHERE seq IN (SELECT value FROM json_each(CAST(?1 AS TEXT))) ORDER BY seq
+`
+
+func (q *Queries) MemoryListBySeq(ctx context.Context, seqs string) ([]Memory, error) {
+	rows, err := q.db.QueryContext(ctx, memoryListBySeq, seqs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Memory
+	for rows.Next() {
+		var i Memory
+		if err := rows.Scan(
+			&i.Seq,
+			&i.ID,
+			&i.Project,
+			&i.State,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+			&i.Ref,
+			&i.Body,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memoryPage = `-- name: MemoryPage :many
+SELECT seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body FROM memories
+WHERE seq > ?1 AND (CAST(?2 AS BOOLEAN) OR project = ?3)
+ORDER BY seq LIMIT ?4
+`
+
+type MemoryPageParams struct {
+	After      int64
+	Everywhere bool
+	Project    []byte
+	RowLimit   int64
+}
+
+func (q *Queries) MemoryPage(ctx context.Context, arg MemoryPageParams) ([]Memory, error) {
+	rows, err := q.db.QueryContext(ctx, memoryPage,
+		arg.After,
+		arg.Everywhere,
+		arg.Project,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Memory
+	for rows.Next() {
+		var i Memory
+		if err := rows.Scan(
+			&i.Seq,
+			&i.ID,
+			&i.Project,
+			&i.State,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+			&i.Ref,
+			&i.Body,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memoryPut = `-- name: MemoryPut :exec
+INSERT INTO memories (seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (seq) DO UPDATE SET
+  state = excluded.state, author = excluded.author, made_at = excluded.made_at, kind = excluded.kind,
+  speaker = excluded.speaker, conversation = excluded.conversation, source = excluded.source, files = excluded.files
+`
+
+type MemoryPutParams struct {
+	Seq          int64
+	ID           []byte
+	Project      []byte
+	State        string
+	Author       []byte
+	MadeAt       int64
+	Kind         string
+	Speaker      []byte
+	Conversation []byte
+	Source       []byte
+	Files        []byte
+	Ref          []byte
+	Body         []byte
+}
+
+func (q *Queries) MemoryPut(ctx context.Context, arg MemoryPutParams) error {
+	_, err := q.db.ExecContext(ctx, memoryPut,
+		arg.Seq,
+		arg.ID,
+		arg.Project,
+		arg.State,
+		arg.Author,
+		arg.MadeAt,
+		arg.Kind,
+		arg.Speaker,
+		arg.Conversation,
+		arg.Source,
+		arg.Files,
+		arg.Ref,
+		arg.Body,
+	)
+	return err
+}
+
+const receiptAdd = `-- name: ReceiptAdd :exec
+INSERT INTO memory_receipts (pool, record, operation) VALUES (?, ?, ?) ON CONFLICT DO NOTHING
+`
+
+type ReceiptAddParams struct {
+	Pool      []byte
+	Record    []byte
+	Operation []byte
+}
+
+func (q *Queries) ReceiptAdd(ctx context.Context, arg ReceiptAddParams) error {
+	_, err := q.db.ExecContext(ctx, receiptAdd, arg.Pool, arg.Record, arg.Operation)
+	return err
 }

@@ -1,9 +1,62 @@
--- Times are milliseconds since 1970, UTC.
+-- Times are milliseconds since 1970, UTC. A private row's pool is all zeros.
 
+-- What recall shows. From state to files, a row follows from the memory's
+-- copies and their marks. Rows are never deleted, so seq only grows.
 CREATE TABLE memories (
   seq bigint NOT NULL PRIMARY KEY,
   id bytea NOT NULL,
-  state text NOT NULL
+  project bytea NOT NULL,
+  state text NOT NULL,
+  author bytea NOT NULL,
+  made_at bigint NOT NULL,
+  kind text NOT NULL,
+  speaker bytea NOT NULL,
+  conversation bytea NOT NULL,
+  source bytea NOT NULL,
+  files bytea NOT NULL,
+  ref bytea NOT NULL,
+  body bytea NOT NULL
+);
+CREATE UNIQUE INDEX memories_id ON memories (id);
+CREATE INDEX memories_inactive ON memories (state) WHERE state <> 'active';
+
+-- One row for each create operation, named by id.
+CREATE TABLE memory_copies (
+  memory bigint NOT NULL,
+  id bytea NOT NULL,
+  pool bytea NOT NULL,
+  author bytea NOT NULL,
+  made_at bigint NOT NULL,
+  kind text NOT NULL,
+  speaker bytea NOT NULL,
+  conversation bytea NOT NULL,
+  source bytea NOT NULL,
+  files bytea NOT NULL,
+  PRIMARY KEY (memory, id, pool)
+);
+CREATE INDEX memory_copies_id ON memory_copies (id);
+
+-- One row for each copy that any other operation names. The copy, and the
+-- successor, may not have arrived yet.
+CREATE TABLE memory_marks (
+  target bytea NOT NULL,
+  operation bytea NOT NULL,
+  pool bytea NOT NULL,
+  effect text NOT NULL,
+  author bytea NOT NULL,
+  made_at bigint NOT NULL,
+  successor bytea NOT NULL,
+  cancels bytea NOT NULL,
+  PRIMARY KEY (target, operation, pool)
+);
+CREATE INDEX memory_marks_successor ON memory_marks (successor);
+
+-- Which records carried each operation.
+CREATE TABLE memory_receipts (
+  pool bytea NOT NULL,
+  record bytea NOT NULL,
+  operation bytea NOT NULL,
+  PRIMARY KEY (pool, record)
 );
 
 -- Where this device stands in each of its pools. Its state is creating, joining
@@ -84,3 +137,34 @@ CREATE TABLE replica_invites (
   sealed_key bytea NOT NULL,
   PRIMARY KEY (pool, locator)
 );
+-- The search index. All of it can be rebuilt from memories. A project is a
+-- hash of its name here.
+
+CREATE TABLE search_version (
+  singleton bigint NOT NULL PRIMARY KEY CHECK (singleton = 1),
+  analyser bigint NOT NULL
+);
+
+-- A memory's terms, with one space between them. The memories of one
+-- conversation have consecutive places.
+CREATE TABLE search_entries (
+  place bigint NOT NULL PRIMARY KEY,
+  memory bigint NOT NULL,
+  terms text NOT NULL
+);
+CREATE UNIQUE INDEX search_entries_memory ON search_entries (memory);
+
+CREATE TABLE search_threads (
+  id bytea NOT NULL PRIMARY KEY,
+  last_place bigint NOT NULL
+);
+
+CREATE TABLE search_counts (
+  term text COLLATE "C" NOT NULL,
+  project bigint NOT NULL,
+  amount bigint NOT NULL,
+  PRIMARY KEY (term, project)
+);
+
+-- array_to_tsvector takes the terms as they are, in any locale.
+CREATE INDEX search_fts ON search_entries USING gin (array_to_tsvector(string_to_array(terms, ' ')));

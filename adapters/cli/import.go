@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/tarnmem/tarn/domain/memory"
+	"github.com/tarnmem/tarn/ports"
+)
+
+var errInput = ports.NewError(ports.Invalid, "input_unreadable", "cannot read the input", "check the file's path and permissions")
+
+type importCommand struct {
+	File string   `arg:"" help:"A file of JSON lines, or - for standard input."`
+	Pool poolFlag `placeholder:"POOL" help:"Share the memories with this pool, those stored before too."`
+}
+
+func (c importCommand) Run(ctx context.Context, terminal *Terminal, here ports.Here, home ports.Home, keeper *memory.Keeper) error {
+	workspace, err := here()
+	if err != nil {
+		return err
+	}
+	file, err := c.open(terminal.Stdin, home)
+	if err != nil {
+		return errInput.Wrap(err)
+	}
+	defer func() { _ = file.Close() }()
+	progress, done := terminal.progress("Importing")
+	counts, err := keeper.Import(ctx, memory.Import{File: file, Here: workspace, Pool: string(c.Pool), Progress: progress})
+	done()
+	if err != nil {
+		return err
+	}
+	return terminal.print(counts, func(p *page) {
+		p.linef("Imported %d, skipped %d already stored.", counts.Imported, counts.Skipped)
+		if counts.Shared > 0 {
+			p.linef("Shared %d of those skipped.", counts.Shared)
+		}
+		c.Pool.showNext(p)
+	})
+}
+
+// open returns the input as a file that can be read twice.
+func (c importCommand) open(stdin io.Reader, home ports.Home) (*os.File, error) {
+	if c.File == "-" {
+		return spool(stdin, home.DataDir)
+	}
+	file, err := os.Open(c.File)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		return file, nil
+	}
+	defer func() { _ = file.Close() }()
+	return spool(file, home.DataDir)
+}
+
+// spool copies a stream to a file that has no name, so that no crash leaves it
+// behind. The system's temporary folder may be in memory.
+func spool(stream io.Reader, folder string) (*os.File, error) {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, err
+	}
+	file, err := os.CreateTemp(folder, "import-")
+	if err != nil {
+		return nil, err
+	}
+	if err = os.Remove(file.Name()); err == nil {
+		_, err = io.Copy(file, stream)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+type exportCommand struct {
+	scopeFlag
+}
+
+func (c exportCommand) Run(ctx context.Context, terminal *Terminal, here ports.Here, reader *memory.Reader) error {
+	project, err := c.project(here)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriterSize(terminal.Stdout, 64<<10)
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	if err := reader.Export(ctx, project, func(line memory.Line) error { return encoder.Encode(line) }); err != nil {
+		return printedResult{err}
+	}
+	return out.Flush()
+}

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/tarnmem/tarn/domain/memory"
+	"github.com/tarnmem/tarn/ports"
+)
+
+type rememberCommand struct {
+	Text       []string `arg:"" help:"What to remember, or - to read it from standard input."`
+	Kind       string   `enum:"decision,fix,preference,fact,todo,summary" default:"fact" help:"One of ${enum}."`
+	Pool       poolFlag `placeholder:"POOL" help:"Share it with this pool."`
+	Supersedes []string `placeholder:"ID" help:"The memory that this one replaces."`
+}
+
+// poolFlag is a pool's name or ID, or empty where the flag is not given.
+type poolFlag string
+
+func (c rememberCommand) Run(ctx context.Context, terminal *Terminal, here ports.Here, keeper *memory.Keeper) error {
+	workspace, err := here()
+	if err != nil {
+		return err
+	}
+	note := memory.Note{Project: workspace.Project, Text: strings.Join(c.Text, " "), Kind: ports.MemoryKind(c.Kind), Pool: string(c.Pool)}
+	if note.Supersedes, err = parseMemoryIDs(c.Supersedes); err != nil {
+		return err
+	}
+	if note.Text == "-" {
+		// Two more bytes may be a line's end, and a third shows that it is too long.
+		text, err := io.ReadAll(io.LimitReader(transform.NewReader(terminal.Stdin, unicode.BOMOverride(transform.Nop)), memory.MaxTextBytes+3))
+		if err != nil {
+			return errInput.Wrap(err)
+		}
+		note.Text = strings.TrimSuffix(strings.TrimSuffix(string(text), "\n"), "\r")
+	}
+	saved, err := keeper.Remember(ctx, note)
+	if err != nil {
+		return err
+	}
+	if saved.Unreplaced {
+		terminal.notef("note: the old memory is superseded in its pool too, but this one is not there; repeat the command with --pool to share it")
+	}
+	return terminal.print(map[string]ports.MemoryID{"id": saved.ID}, func(p *page) {
+		if saved.Known {
+			p.linef("Already remembered as %s (%s) in %s.", saved.ID, saved.Kind, saved.Project)
+		} else {
+			p.linef("Remembered %s in %s.", saved.ID, saved.Project)
+		}
+		c.Pool.showNext(p)
+	})
+}
+
+func (f poolFlag) showNext(p *page) {
+	if f != "" {
+		p.next("To send it to the pool:", "tarn sync")
+	}
+}
+
+func parseMemoryIDs(texts []string) (ids []ports.MemoryID, err error) {
+	ids = make([]ports.MemoryID, len(texts))
+	for i, text := range texts {
+		if ids[i], err = memory.ParseID(text); err != nil {
+			return nil, err
+		}
+	}
+	return ids, nil
+}

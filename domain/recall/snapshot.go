@@ -1,0 +1,103 @@
+package recall
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tarnmem/tarn/ports"
+)
+
+// maxHidden bounds the work of going back to the moment of a cursor.
+const maxHidden = 10_000
+
+// A snapshot is one scope of the index, as it was when a search began. Later
+// pages do not see what was stored since, so they neither repeat nor skip.
+type snapshot struct {
+	index      ports.IndexReader
+	everywhere bool
+	project    ports.ProjectKey
+
+	hidden                     map[ports.Place]bool
+	hiddenHere, hiddenAnywhere tally
+}
+
+// frequency is the number of entries that hold a term.
+type frequency struct{ here, anywhere int64 }
+
+func newSnapshot(ctx context.Context, view ports.LocalView, project ports.Project, upTo, last ports.MemorySeq) (*snapshot, error) {
+	s := &snapshot{
+		index: view.Index(), everywhere: project == ports.AllProjects, project: keyOf(project),
+		hidden: map[ports.Place]bool{}, hiddenHere: newTally(), hiddenAnywhere: newTally(),
+	}
+	if upTo == last {
+		return s, nil
+	}
+	if upTo > last || last-upTo > maxHidden {
+		return nil, ErrCursor.Withf("the cursor is out of date")
+	}
+	var later []ports.MemorySeq
+	for seq := upTo + 1; seq <= last; seq++ {
+		later = append(later, seq)
+	}
+	entries, err := s.index.Entries(ctx, later)
+	for _, entry := range entries {
+		s.hidden[entry.Place] = true
+		s.hiddenAnywhere.add(entry.Terms, 1)
+		if s.everywhere || strings.Contains(entry.Terms, string(projectTerm(s.project))) {
+			s.hiddenHere.add(entry.Terms, 1)
+		}
+	}
+	return s, err
+}
+
+// frequencies leaves out the terms that no entry holds.
+func (s *snapshot) frequencies(ctx context.Context, terms []ports.Term) (map[ports.Term]frequency, error) {
+	counts, err := s.index.Counts(ctx, terms)
+	return s.sum(counts), err
+}
+
+// startingWith returns the frequencies of the first terms that have the prefix.
+func (s *snapshot) startingWith(ctx context.Context, prefix string) (map[ports.Term]frequency, error) {
+	const limit = 20_000
+	counts, err := s.index.CountsBetween(ctx, ports.Term(prefix), ports.Term(prefix+"\U0010FFFF"), limit)
+	counts = slices.DeleteFunc(counts, func(c ports.TermCount) bool { return strings.Contains(string(c.Term), ":") })
+	return s.sum(counts), err
+}
+
+func (s *snapshot) sum(counts []ports.TermCount) map[ports.Term]frequency {
+	sums := map[ports.Term]frequency{}
+	for _, c := range counts {
+		sum := sums[c.Term]
+		sum.anywhere += c.Amount
+		if s.everywhere || c.Project == s.project {
+			sum.here += c.Amount
+		}
+		sums[c.Term] = sum
+	}
+	for term, sum := range sums {
+		if later := s.hiddenAnywhere[term]; later != nil {
+			sum.anywhere -= later.amount
+		}
+		if later := s.hiddenHere[term]; later != nil {
+			sum.here -= later.amount
+		}
+		if sums[term] = sum; sum.anywhere <= 0 {
+			delete(sums, term)
+		}
+	}
+	return sums
+}
+
+// match is [ports.IndexReader.Match] within the scope. Where the caller knows
+// that no other project has a match, the index is spared the scope's term.
+func (s *snapshot) match(ctx context.Context, groups [][]ports.Term, onlyHere bool) ([]ports.Place, error) {
+	if !s.everywhere && !onlyHere {
+		groups = append(slices.Clip(groups), []ports.Term{projectTerm(s.project)})
+	}
+	places, err := s.index.Match(ctx, groups)
+	if len(s.hidden) > 0 {
+		places = slices.DeleteFunc(places, func(p ports.Place) bool { return s.hidden[p] })
+	}
+	return places, err
+}
