@@ -35,7 +35,10 @@ type Heads struct {
 // snapshot that it was read from.
 type Page struct {
 	Heads Heads
-	Items [][]byte
+	// Digest is the log's running digest at the last of a page's envelopes, and
+	// otherwise zero. With it a device can go on past one that it cannot parse.
+	Digest Hash
+	Items  [][]byte
 }
 
 // OfferState is how far an invitation has come.

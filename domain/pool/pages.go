@@ -9,19 +9,22 @@ import (
 
 // Pull gives send the page of envelopes that follows a member's cursor.
 func (r *Relay) Pull(ctx context.Context, pool ports.PoolID, after ports.Cursor, request Request, send func(ports.Page)) error {
-	return r.servePage(ctx, pool, request, send, func(state ports.PoolState, view ports.PoolView, fit fitter) ([][]byte, error) {
+	return r.servePage(ctx, pool, request, send, func(state ports.PoolState, view ports.PoolView, fit fitter) (page ports.Page, _ error) {
 		if after == state.Heads.Log {
-			return nil, nil
+			return page, nil
 		}
 		if err := checkCursor(ctx, view, after); err != nil {
-			return nil, err
+			return page, err
 		}
 		count, err := fit(view.RecordSizes(ctx, after.Seq, after.Seq+wire.MaxRecords))
 		if err != nil {
-			return nil, err
+			return page, err
 		}
 		records, err := view.Records(ctx, after.Seq, after.Seq+ports.Seq(count))
-		return ports.Map(records, func(record ports.Record) []byte { return record.Envelope }), err
+		for _, record := range records {
+			page.Items, page.Digest = append(page.Items, record.Envelope), record.Digest
+		}
+		return page, err
 	})
 }
 
@@ -38,16 +41,16 @@ func checkCursor(ctx context.Context, view ports.LogView, at ports.Cursor) error
 
 // Chain gives send the page of chain entries that follows the first after ones.
 func (r *Relay) Chain(ctx context.Context, pool ports.PoolID, after int64, request Request, send func(ports.Page)) error {
-	return r.servePage(ctx, pool, request, send, func(state ports.PoolState, view ports.PoolView, fit fitter) ([][]byte, error) {
+	return r.servePage(ctx, pool, request, send, func(state ports.PoolState, view ports.PoolView, fit fitter) (page ports.Page, _ error) {
 		if after >= state.Heads.Chain.Length {
-			return nil, nil
+			return page, nil
 		}
 		count, err := fit(view.EntrySizes(ctx, after, after+wire.MaxRecords))
 		if err != nil {
-			return nil, err
+			return page, err
 		}
 		entries, err := view.Entries(ctx, after, after+count)
-		return ports.Map(entries, func(entry ports.ChainEntry) []byte { return entry.Entry }), err
+		return ports.Page{Items: ports.Map(entries, func(entry ports.ChainEntry) []byte { return entry.Entry })}, err
 	})
 }
 
@@ -57,7 +60,7 @@ type fitter func(sizes []int64, err error) (count int64, _ error)
 
 func (r *Relay) servePage(
 	ctx context.Context, pool ports.PoolID, request Request, send func(ports.Page),
-	read func(ports.PoolState, ports.PoolView, fitter) ([][]byte, error),
+	read func(ports.PoolState, ports.PoolView, fitter) (ports.Page, error),
 ) error {
 	var held int64
 	defer func() { r.pages.Release(held) }()
@@ -76,8 +79,8 @@ func (r *Relay) servePage(
 			if err := r.rosters.authorize(ctx, state, view, c.Device, toRead); err != nil {
 				return err
 			}
+			page, err = read(state, view, fit)
 			page.Heads = state.Heads
-			page.Items, err = read(state, view, fit)
 			return err
 		})
 		if err == nil {

@@ -53,12 +53,12 @@ func ParseFrames(body []byte) ([][]byte, error) {
 	return items, nil
 }
 
-// EncodePage returns the heads, followed by the items' frames.
+// EncodePage returns the heads and the digest, followed by the items' frames.
 func EncodePage(page ports.Page) []byte {
 	log, chain := page.Heads.Log, page.Heads.Chain
 	body := append(binary.BigEndian.AppendUint64(nil, uint64(log.Seq)), log.Digest[:]...)
 	body = append(binary.BigEndian.AppendUint64(body, uint64(chain.Length)), chain.Hash[:]...)
-	return AppendFrames(body, page.Items)
+	return AppendFrames(append(body, page.Digest[:]...), page.Items)
 }
 
 // ParsePage reads what [EncodePage] wrote.
@@ -66,7 +66,7 @@ func ParsePage(body []byte) (page ports.Page, err error) {
 	rest := cryptobyte.String(body)
 	log, chain := &page.Heads.Log, &page.Heads.Chain
 	if !ReadCount(&rest, &log.Seq) || !rest.CopyBytes(log.Digest[:]) ||
-		!ReadCount(&rest, &chain.Length) || !rest.CopyBytes(chain.Hash[:]) {
+		!ReadCount(&rest, &chain.Length) || !rest.CopyBytes(chain.Hash[:]) || !rest.CopyBytes(page.Digest[:]) {
 		return ports.Page{}, ErrMalformed.Withf("the page has no heads")
 	}
 	page.Items, err = ParseFrames(rest)
