@@ -2,11 +2,15 @@ package app
 
 import (
 	"context"
+	"os"
+	"runtime/debug"
 	"sync"
+	"time"
 
 	"go.uber.org/fx"
 
 	"github.com/tarnmem/tarn/adapters/keyfile"
+	"github.com/tarnmem/tarn/adapters/relayclient"
 	"github.com/tarnmem/tarn/domain/replica"
 	"github.com/tarnmem/tarn/ports"
 )
@@ -15,8 +19,27 @@ func replicaModule() fx.Option {
 	return fx.Provide(
 		func(home ports.Home) ports.KeyStore { return keyfile.New(home) },
 		func() ports.Sharing { return replica.Sharing{} },
+		func(db localDatabase) ports.Dialect { return db.Dialect() },
 		newSelf,
+		newDevice,
 	)
+}
+
+func newDevice(store ports.LocalStore, keys ports.KeyStore, applier ports.Applier, clock ports.Clock) *replica.Device {
+	return &replica.Device{Store: store, Keys: keys, Dialer: relayclient.Dialer{Clock: clock}, Applier: applier, Clock: clock, Build: thisBuild()}
+}
+
+// thisBuild includes the program's date, since builds from source may share a version.
+func thisBuild() ports.Build {
+	var build string
+	if info, ok := debug.ReadBuildInfo(); ok {
+		build = info.Main.Version
+	}
+	path, _ := os.Executable()
+	if program, err := os.Stat(path); err == nil {
+		build += " " + program.ModTime().UTC().Format(time.RFC3339)
+	}
+	return ports.Build(build)
 }
 
 func newSelf(ctx context.Context, store ports.LocalStore, keys ports.KeyStore) ports.Self {

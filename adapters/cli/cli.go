@@ -23,6 +23,10 @@ type commandLine struct {
 	Import   importCommand   `cmd:"" group:"memory" help:"Store memories from a file of JSON lines."`
 	Export   exportCommand   `cmd:"" group:"memory" help:"Print memories as JSON lines that import reads back."`
 
+	Pool   poolCommand   `cmd:"" group:"team" help:"Create, join and list pools of shared memories."`
+	Sync   syncCommand   `cmd:"" group:"team" help:"Send and receive the memories of every pool."`
+	Status statusCommand `cmd:"" group:"team" help:"Show this device, its pools and their problems."`
+
 	Serve   serveCommand   `cmd:"" group:"relay" help:"Run a relay."`
 	Grant   grantCommand   `cmd:"" group:"relay" help:"Say who may create a pool on this relay."`
 	Migrate migrateCommand `cmd:"" group:"relay" help:"Inspect, upgrade and verify database schemas."`

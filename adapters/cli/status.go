@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tarnmem/tarn/domain/replica"
+	"github.com/tarnmem/tarn/ports"
+)
+
+type statusCommand struct{}
+
+type statusJSON struct {
+	Device   ports.DeviceID `json:"device"`
+	Name     string         `json:"name"`
+	Database struct {
+		Driver ports.Dialect     `json:"driver"`
+		URL    ports.DatabaseURL `json:"url"`
+	} `json:"database"`
+	Memories int64           `json:"memories"`
+	Pools    []poolJSON      `json:"pools"`
+	Problems []statusProblem `json:"problems"`
+}
+
+type statusProblem struct {
+	problem
+	Pool  ports.PoolID `json:"pool,omitzero"`
+	where string
+}
+
+func (statusCommand) Run(ctx context.Context, terminal *Terminal, config ports.Config, dialect ports.Dialect, store ports.LocalStore, keys ports.KeyStore) error {
+	status, err := replica.Inspect(ctx, store, keys)
+	if err != nil {
+		return err
+	}
+	shown := statusJSON{
+		Device: status.Device.DeviceID(), Name: status.DeviceName, Memories: status.Memories,
+		Pools: ports.Map(status.Pools, poolOf), Problems: []statusProblem{},
+	}
+	shown.Database.Driver, shown.Database.URL = dialect, config.Database.Local.URL
+	if status.KeyProblem != nil {
+		shown.Problems = append(shown.Problems, statusProblem{problem: problemOf(status.KeyProblem), where: "this device"})
+	}
+	for _, pool := range status.Pools {
+		for _, found := range pool.Problems() {
+			shown.Problems = append(shown.Problems, statusProblem{problemOf(found), pool.Pool, "pool " + pool.Handle})
+		}
+	}
+	return terminal.print(shown, func(p *page) { describeStatus(p, shown, status.Pools) })
+}
+
+func describeStatus(p *page, status statusJSON, pools []replica.Summary) {
+	p.row("Device", status.Name+" ("+string(status.Device)+")")
+	p.row("Database", string(status.Database.Driver)+", "+status.Database.URL.String())
+	p.row("Memories", status.Memories)
+	if len(pools) > 0 {
+		p.linef("")
+		p.row("POOL", "ROLE", "MEMBERS", "OUTBOX", "QUARANTINE", "LAST SYNC")
+	}
+	for _, pool := range pools {
+		synced := "never"
+		if !pool.SyncedAt.IsZero() {
+			synced = pool.SyncedAt.Local().Format(time.DateTime)
+		}
+		p.row(pool.Handle, standing(pool), pool.Members, pool.Outbox, pool.Quarantined, synced)
+	}
+	for _, found := range status.Problems {
+		p.linef("\nProblem with %s: %s [%s]", found.where, found.Message, found.Code)
+		if found.Hint != "" {
+			p.linef("  Remedy: %s", found.Hint)
+		}
+	}
+	switch {
+	case len(status.Problems) > 0:
+	case slices.ContainsFunc(pools, func(pool replica.Summary) bool { return pool.Outbox > 0 || pool.State != ports.ReplicaActive }):
+		p.next("Finish what is waiting:", "tarn sync")
+	case status.Memories == 0:
+		p.next("Store a first memory:", `tarn remember "TEXT"`)
+	case len(pools) == 0:
+		p.next("Share memories with a team:", createExample)
+	default:
+		p.next("Fetch what is new:", "tarn sync")
+	}
+}
