@@ -70,11 +70,13 @@ func connect(ctx context.Context, handle *sql.DB, writing bool) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	setup := readerSetup
 	if writing {
-		if err := whileBusy(ctx, func() error { return c.script(ctx, writerSetup) }); err != nil {
-			c.close()
-			return nil, err
-		}
+		setup = writerSetup
+	}
+	if err := whileBusy(ctx, func() error { return c.script(ctx, setup) }); err != nil {
+		c.close()
+		return nil, err
 	}
 	return c, nil
 }

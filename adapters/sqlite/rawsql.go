@@ -20,6 +20,7 @@ const (
 	// The page size counts only before a file's first write. The writer does
 	// its own waiting.
 	writerSetup = "PRAGMA busy_timeout = 0; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL"
+	readerSetup = "PRAGMA query_only = ON"
 
 	foreignKeysOff   = "PRAGMA foreign_keys = OFF"
 	foreignKeysOn    = "PRAGMA foreign_keys = ON"
