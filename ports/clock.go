@@ -30,3 +30,19 @@ func (SystemClock) Sleep(ctx context.Context, d time.Duration) error {
 
 // Progress is told how far a long job has come. Total is -1 when unknown.
 type Progress func(done, total int64)
+
+// Millis spells a time for a database, and the zero time as 0.
+func Millis(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}
+
+// FromMillis reverses [Millis].
+func FromMillis(millis int64) time.Time {
+	if millis == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(millis).UTC()
+}

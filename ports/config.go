@@ -1,5 +1,10 @@
 package ports
 
+import (
+	"fmt"
+	"time"
+)
+
 // Home names the folders that hold a user's configuration, keys and data.
 type Home struct {
 	ConfigDir string `json:"config_dir"` // config.json and keys
@@ -51,6 +56,26 @@ type RelayConfig struct {
 	TLS       TLSConfig    `json:"tls,omitzero"`
 	RateLimit RateLimit    `json:"rate_limit"`
 	Backup    BackupConfig `json:"backup,omitzero"`
+	// NodeName is the process's stable name among the relay's others.
+	NodeName NodeName `json:"node_name,omitempty"`
+	// NodeTimeout bounds how long a silent connection keeps its node alive.
+	NodeTimeout Duration `json:"node_timeout"`
+}
+
+// Duration is written like "10s" or "24h".
+type Duration time.Duration
+
+// MarshalText implements [encoding.TextMarshaler].
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if err != nil {
+		return fmt.Errorf(`%.40q is not a duration such as "10s" or "24h"`, text)
+	}
+	*d = Duration(parsed)
+	return nil
 }
 
 // TLSConfig names a PEM certificate chain and its key.

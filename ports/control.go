@@ -12,6 +12,9 @@ type ControlStore interface {
 	Update(ctx context.Context, work func(ControlTx) error) error
 	// View runs work on one snapshot, in which writes fail.
 	View(ctx context.Context, work func(ControlTx) error) error
+	// Hold takes a node's lease, which ends with the process, or after it has
+	// been silent for timeout. If the node is alive it returns [ErrBusy].
+	Hold(ctx context.Context, node NodeName, timeout time.Duration) (Lease, error)
 }
 
 // ControlTx is one transaction on the control database. A method that reads one
@@ -21,6 +24,10 @@ type ControlTx struct {
 	Routes     RouteTable
 	Grants     GrantBook
 	Provisions ProvisionLog
+	Moves      MoveLog
+	Jobs       JobQueue
+	Nodes      NodeTable
+	Statistics StatisticsTable
 }
 
 // UniqueID tells one relay, or one of its databases, from every other.
@@ -58,6 +65,15 @@ func (s Shard) State(role Role) ShardState {
 	return s.Replay
 }
 
+// SetState sets the shard's state for the pool or the replay role.
+func (s *Shard) SetState(role Role, state ShardState) {
+	if role == RolePool {
+		s.Pool = state
+	} else {
+		s.Replay = state
+	}
+}
+
 // Registry holds a relay's identity and its shards.
 type Registry interface {
 	Identity(ctx context.Context) (RelayIdentity, error)
@@ -65,6 +81,7 @@ type Registry interface {
 	// Shards are sorted by name.
 	Shards(ctx context.Context) ([]Shard, error)
 	PutShard(ctx context.Context, shard Shard) error
+	DeleteShard(ctx context.Context, name ShardName) error
 }
 
 // Route says which shard serves a pool or a bucket, and at which generation.

@@ -13,6 +13,7 @@ type Change int64
 type PoolState struct {
 	ID          PoolID
 	Fence       Fence
+	Mark        MoveMark
 	Label       string
 	Heads       Heads
 	Epoch       Hash
@@ -64,12 +65,26 @@ type PoolStore interface {
 	Update(ctx context.Context, pool PoolID, work func(PoolState, PoolTx) error) error
 	// View runs work on one snapshot. Without a row it returns [ErrNoRow].
 	View(ctx context.Context, pool PoolID, work func(PoolState, PoolView) error) error
+	// Count describes the serving pools that follow after, up to and including
+	// last, by ID.
+	Count(ctx context.Context, after, last PoolID) ([]PoolStatistics, error)
 }
 
 // PoolView reads one pool.
 type PoolView interface {
 	MemberView
 	LogView
+	// Changed returns the rows last written after one reading of the change
+	// counter, up to and including another.
+	Changed(ctx context.Context, after, last Change) (ChangedRows, error)
+}
+
+// ChangedRows are sorted by their change, and then by their key.
+type ChangedRows struct {
+	Entries []ChainEntry
+	Devices []Device
+	Offers  []Offer
+	Records []Record
 }
 
 // MemberView reads a pool's chain, devices and offers.
@@ -103,4 +118,17 @@ type PoolTx interface {
 	PutEntry(ctx context.Context, entry ChainEntry) error
 	PutDevice(ctx context.Context, device Device) error
 	PutOffer(ctx context.Context, offer Offer) error
+	BulkWriter
+}
+
+// BulkWriter fills and empties a copy of a pool.
+type BulkWriter interface {
+	// AddRecords stores new records as never rewritten. It moves no head.
+	AddRecords(ctx context.Context, records []Record) error
+	// RewriteRecord replaces the envelope and change of a record, if it is there.
+	RewriteRecord(ctx context.Context, record Record) error
+	// DeleteRecords deletes those that follow after, up to and including last.
+	DeleteRecords(ctx context.Context, after, last Seq) error
+	// DeleteMembers deletes the chain, the devices and the offers.
+	DeleteMembers(ctx context.Context) error
 }

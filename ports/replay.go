@@ -36,6 +36,7 @@ func (n Nonce) Compare(other Nonce) int {
 type BucketState struct {
 	Bucket Bucket
 	Fence  Fence
+	Mark   MoveMark
 	Pruned Minute // the newest minute of which a nonce was deleted
 }
 
@@ -44,7 +45,25 @@ type ReplayStore interface {
 	StampKeeper
 	// AddBuckets stores, with this fence, the rows of a range that are missing.
 	AddBuckets(ctx context.Context, buckets BucketRange, fence Fence) error
+	// Update shows work the rows that these buckets have, in one transaction that
+	// no other Update or Prune runs beside, and that is durable on return.
+	Update(ctx context.Context, buckets []Bucket, work func(map[Bucket]BucketState, ReplayTx) error) error
+	// Read returns these buckets' rows and nonces from one snapshot.
+	Read(ctx context.Context, buckets []Bucket) (map[Bucket]BucketState, []Nonce, error)
 	// Prune deletes the oldest nonces of the minutes before the given one, at
 	// most limit, and in the same transaction raises their buckets' marks.
 	Prune(ctx context.Context, before Minute, limit int64) (deleted int64, err error)
+}
+
+// ReplayTx moves buckets.
+type ReplayTx interface {
+	// PutBuckets stores or replaces rows.
+	PutBuckets(ctx context.Context, buckets []BucketState) error
+	// Drain waits for the batches under way, and holds new ones until the
+	// transaction ends. A fence may close only with it.
+	Drain(ctx context.Context) error
+	// AddNonces stores those that are missing.
+	AddNonces(ctx context.Context, nonces []Nonce) error
+	// CountNonces returns how many of these are stored.
+	CountNonces(ctx context.Context, nonces []Nonce) (int64, error)
 }

@@ -70,7 +70,7 @@ func queueNonces(batch *pgx.Batch, nonces []ports.Nonce, view ports.BatchView) {
 	var row replaydb.Bucket
 	onRow(batch.Queue(replaydb.BucketFind, columns.Buckets), func() {
 		view.Buckets[ports.Bucket(row.Bucket)] = bucketStateOf(row)
-	}, &row.Bucket, &row.Serving, &row.Generation, &row.PrunedMinute)
+	}, &row.Bucket, &row.Serving, &row.Generation, &row.PrunedMinute, &row.MoveGeneration, &row.MoveAttempt, &row.MovePhase)
 }
 
 func queuePools(batch *pgx.Batch, query ports.BatchQuery, view ports.BatchView) {
@@ -99,14 +99,9 @@ func queuePools(batch *pgx.Batch, query ports.BatchQuery, view ports.BatchView) 
 }
 
 func queueLog(batch *pgx.Batch, log ports.LogAppend) {
-	n := len(log.Records)
-	seqs, ids, digests, envelopes := make([]int64, n), make([][]byte, n), make([][]byte, n), make([][]byte, n)
-	for i := range log.Records {
-		record := &log.Records[i]
-		seqs[i], ids[i], digests[i], envelopes[i] = int64(record.Seq), record.ID[:], record.Digest[:], record.Envelope
-	}
-	batch.Queue(pooldb.RecordAdd, log.Pool[:], seqs, ids, digests, envelopes)
-	batch.Queue(pooldb.PoolAdvance, seqs[n-1], digests[n-1], log.Pool[:])
+	c, head := recordColumns(log.Pool[:], log.Records), log.Head()
+	batch.Queue(pooldb.RecordAdd, c.Pool, c.Seqs, c.Ids, c.Digests, c.Envelopes)
+	batch.Queue(pooldb.PoolAdvance, int64(head.Seq), head.Digest[:], c.Pool)
 }
 
 // onRow scans each of a queued query's rows into columns, and then calls use.

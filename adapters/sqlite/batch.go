@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"encoding/hex"
 	"errors"
-	"strconv"
 
 	"github.com/tarnmem/tarn/adapters/sqlite/pooldb"
 	"github.com/tarnmem/tarn/adapters/sqlite/replaydb"
@@ -43,7 +42,7 @@ func (s batchStore) Commit(ctx context.Context, query ports.BatchQuery, decide f
 		if err != nil {
 			return err
 		}
-		return each(change.Appends, func(log ports.LogAppend) error { return appendLog(ctx, pools, log) })
+		return each(change.Appends, func(log ports.LogAppend) error { return appendLog(ctx, poolTx{s.db, pools, log.Pool[:]}, log) })
 	})
 }
 
@@ -62,9 +61,7 @@ func insertNonces(ctx context.Context, q *replaydb.Queries, nonces []ports.Nonce
 		}
 		view.Inserted[nonce] = inserted == 1
 	}
-	rows, err := q.BucketFind(ctx, jsonList(nonces, func(list []byte, n ports.Nonce) []byte {
-		return strconv.AppendInt(list, int64(n.Bucket), 10)
-	}))
+	rows, err := q.BucketFind(ctx, bucketList(ports.Map(nonces, func(n ports.Nonce) ports.Bucket { return n.Bucket })))
 	for _, row := range rows {
 		view.Buckets[ports.Bucket(row.Bucket)] = bucketStateOf(row)
 	}
@@ -91,16 +88,10 @@ func readPools(ctx context.Context, q *pooldb.Queries, query ports.BatchQuery, v
 	return err
 }
 
-func appendLog(ctx context.Context, q *pooldb.Queries, log ports.LogAppend) error {
-	for i := range log.Records {
-		record := &log.Records[i]
-		err := q.RecordAdd(ctx, pooldb.RecordAddParams{
-			Pool: log.Pool[:], Seq: int64(record.Seq), ID: record.ID[:], Digest: record.Digest[:], Envelope: record.Envelope,
-		})
-		if err != nil {
-			return err
-		}
+func appendLog(ctx context.Context, tx poolTx, log ports.LogAppend) error {
+	if err := tx.AddRecords(ctx, log.Records); err != nil {
+		return err
 	}
 	head := log.Head()
-	return q.PoolAdvance(ctx, pooldb.PoolAdvanceParams{ID: log.Pool[:], LastSeq: int64(head.Seq), Digest: head.Digest[:]})
+	return tx.q.PoolAdvance(ctx, pooldb.PoolAdvanceParams{ID: tx.pool, LastSeq: int64(head.Seq), Digest: head.Digest[:]})
 }

@@ -32,6 +32,10 @@ func (s controlStore) tables(c *conn) ports.ControlTx {
 		Routes:     routeTable(table),
 		Grants:     grantBook(table),
 		Provisions: provisionLog(table),
+		Moves:      moveLog(table),
+		Jobs:       jobQueue(table),
+		Nodes:      nodeTable(table),
+		Statistics: statisticsTable(table),
 	}
 }
 
@@ -63,4 +67,8 @@ func (r registry) PutShard(ctx context.Context, shard ports.Shard) error {
 	return r.q.ShardPut(ctx, controldb.ShardPutParams{
 		Name: string(shard.Name), ID: shard.ID[:], PoolState: string(shard.Pool), ReplayState: string(shard.Replay),
 	})
+}
+
+func (r registry) DeleteShard(ctx context.Context, name ports.ShardName) error {
+	return r.q.ShardDelete(ctx, string(name))
 }

@@ -14,9 +14,11 @@ func (tx poolTx) EntrySizes(ctx context.Context, after, last int64) ([]int64, er
 
 func (tx poolTx) Entries(ctx context.Context, after, last int64) ([]ports.ChainEntry, error) {
 	rows, err := tx.q.EntryList(ctx, pooldb.EntryListParams{Pool: tx.pool, After: after, Last: last})
-	return ports.Map(rows, func(row pooldb.EntryListRow) ports.ChainEntry {
-		return ports.ChainEntry{Number: row.Number, Entry: row.Entry, Changed: ports.Change(row.Changed)}
-	}), err
+	return ports.Map(rows, chainEntryOf), err
+}
+
+func chainEntryOf(row pooldb.EntryListRow) ports.ChainEntry {
+	return ports.ChainEntry{Number: row.Number, Entry: row.Entry, Changed: ports.Change(row.Changed)}
 }
 
 func (tx poolTx) PutEntry(ctx context.Context, entry ports.ChainEntry) error {
@@ -25,11 +27,13 @@ func (tx poolTx) PutEntry(ctx context.Context, entry ports.ChainEntry) error {
 
 func (tx poolTx) Devices(ctx context.Context, since ports.Change) ([]ports.Device, error) {
 	rows, err := tx.q.DeviceList(ctx, pooldb.DeviceListParams{Pool: tx.pool, Since: int64(since)})
-	return ports.Map(rows, func(row pooldb.DeviceListRow) ports.Device {
-		return ports.Device{
-			Key: ports.PublicKey(row.PublicKey), Role: ports.MemberRole(row.Role), Suspended: row.Suspended, Changed: ports.Change(row.Changed),
-		}
-	}), err
+	return ports.Map(rows, deviceOf), err
+}
+
+func deviceOf(row pooldb.DeviceListRow) ports.Device {
+	return ports.Device{
+		Key: ports.PublicKey(row.PublicKey), Role: ports.MemberRole(row.Role), Suspended: row.Suspended, Changed: ports.Change(row.Changed),
+	}
 }
 
 func (tx poolTx) PutDevice(ctx context.Context, device ports.Device) error {
@@ -41,7 +45,7 @@ func (tx poolTx) PutDevice(ctx context.Context, device ports.Device) error {
 func poolOfferOf(row pooldb.Offer) ports.Offer {
 	return ports.Offer{
 		Locator: ports.PublicKey(row.Locator), Sponsor: ports.PublicKey(row.Sponsor), ExpiresAt: time.UnixMilli(row.ExpiresAt).UTC(),
-		State: ports.OfferState(row.State), Claimant: ports.PublicKey(row.Claimant), Claim: row.Claim, Changed: ports.Change(row.Changed),
+		State: ports.OfferState(row.State), Claimant: ports.PublicKey(row.Claimant), Claim: append([]byte(nil), row.Claim...), Changed: ports.Change(row.Changed),
 	}
 }
 

@@ -43,6 +43,7 @@ func poolStateOf(row pooldb.Pool) ports.PoolState {
 	return ports.PoolState{
 		ID:    ports.PoolID(row.ID),
 		Fence: ports.Fence{Serving: row.Serving, Generation: ports.Generation(row.Generation)},
+		Mark:  moveMarkOf(row.MoveGeneration, row.MoveAttempt, row.MovePhase),
 		Label: string(row.Label),
 		Heads: ports.Heads{
 			Log:   ports.Cursor{Seq: ports.Seq(row.LastSeq), Digest: ports.Hash(row.Digest)},
@@ -67,6 +68,7 @@ func (tx poolTx) PutState(ctx context.Context, state ports.PoolState) error {
 		LastSeq: int64(state.Heads.Log.Seq), Digest: state.Heads.Log.Digest[:],
 		ChainLength: state.Heads.Chain.Length, ChainHash: state.Heads.Chain.Hash[:],
 		Epoch: state.Epoch[:], RotationDue: state.RotationDue, Changes: int64(state.Changes),
+		MoveGeneration: int64(state.Mark.Generation), MoveAttempt: int64(state.Mark.Attempt), MovePhase: int64(state.Mark.Phase),
 	})
 }
 

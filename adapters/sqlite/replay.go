@@ -15,6 +15,7 @@ func bucketStateOf(row replaydb.Bucket) ports.BucketState {
 	return ports.BucketState{
 		Bucket: ports.Bucket(row.Bucket),
 		Fence:  ports.Fence{Serving: row.Serving, Generation: ports.Generation(row.Generation)},
+		Mark:   moveMarkOf(row.MoveGeneration, row.MoveAttempt, row.MovePhase),
 		Pruned: ports.Minute(row.PrunedMinute),
 	}
 }

@@ -48,6 +48,15 @@ func (q *Queries) RelayPut(ctx context.Context, arg RelayPutParams) error {
 	return err
 }
 
+const shardDelete = `-- name: ShardDelete :exec
+DELETE FROM shards WHERE name = $1
+`
+
+func (q *Queries) ShardDelete(ctx context.Context, name string) error {
+	_, err := q.db.Exec(ctx, shardDelete, name)
+	return err
+}
+
 const shardList = `-- name: ShardList :many
 SELECT name, id, pool_state, replay_state FROM shards ORDER BY name COLLATE "C"
 `

@@ -30,8 +30,17 @@ func (q *Queries) BucketAdd(ctx context.Context, arg BucketAddParams) error {
 	return err
 }
 
+const BucketDrain = `-- name: BucketDrain :exec
+SELECT pg_advisory_xact_lock('nonces'::regclass::oid::bigint)
+`
+
+func (q *Queries) BucketDrain(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, BucketDrain)
+	return err
+}
+
 const BucketFind = `-- name: BucketFind :many
-SELECT bucket, serving, generation, pruned_minute FROM buckets WHERE bucket = ANY($1::bigint[])
+SELECT bucket, serving, generation, pruned_minute, move_generation, move_attempt, move_phase FROM buckets WHERE bucket = ANY($1::bigint[])
 `
 
 func (q *Queries) BucketFind(ctx context.Context, buckets []int64) ([]Bucket, error) {
@@ -48,6 +57,9 @@ func (q *Queries) BucketFind(ctx context.Context, buckets []int64) ([]Bucket, er
 			&i.Serving,
 			&i.Generation,
 			&i.PrunedMinute,
+			&i.MoveGeneration,
+			&i.MoveAttempt,
+			&i.MovePhase,
 		); err != nil {
 			return nil, err
 		}
@@ -66,6 +78,38 @@ SELECT pg_advisory_xact_lock('buckets'::regclass::oid::bigint)
 // Whoever writes many buckets' rows holds this one, so that no two deadlock.
 func (q *Queries) BucketLock(ctx context.Context) error {
 	_, err := q.db.Exec(ctx, BucketLock)
+	return err
+}
+
+const BucketPut = `-- name: BucketPut :exec
+INSERT INTO buckets (bucket, serving, generation, pruned_minute, move_generation, move_attempt, move_phase)
+SELECT unnest($1::bigint[]), unnest($2::boolean[]), unnest($3::bigint[]), unnest($4::bigint[]),
+  unnest($5::bigint[]), unnest($6::bigint[]), unnest($7::bigint[])
+ON CONFLICT (bucket) DO UPDATE SET serving = excluded.serving, generation = excluded.generation,
+  pruned_minute = excluded.pruned_minute, move_generation = excluded.move_generation,
+  move_attempt = excluded.move_attempt, move_phase = excluded.move_phase
+`
+
+type BucketPutParams struct {
+	Buckets         []int64
+	Serving         []bool
+	Generations     []int64
+	PrunedMinutes   []int64
+	MoveGenerations []int64
+	MoveAttempts    []int64
+	MovePhases      []int64
+}
+
+func (q *Queries) BucketPut(ctx context.Context, arg BucketPutParams) error {
+	_, err := q.db.Exec(ctx, BucketPut,
+		arg.Buckets,
+		arg.Serving,
+		arg.Generations,
+		arg.PrunedMinutes,
+		arg.MoveGenerations,
+		arg.MoveAttempts,
+		arg.MovePhases,
+	)
 	return err
 }
 

@@ -40,6 +40,27 @@ func (q *Queries) NonceAdd(ctx context.Context, arg NonceAddParams) ([]Nonce, er
 	return items, nil
 }
 
+const NonceCount = `-- name: NonceCount :one
+SELECT count(*) FROM (
+  SELECT unnest($1::bigint[]) AS minute, unnest($2::bigint[]) AS bucket, unnest($3::bigint[]) AS hash
+) AS wanted, LATERAL (
+  SELECT 1 FROM nonces WHERE nonces.minute = wanted.minute AND nonces.bucket = wanted.bucket AND nonces.hash = wanted.hash LIMIT 1
+) AS found
+`
+
+type NonceCountParams struct {
+	Minutes []int64
+	Buckets []int64
+	Hashes  []int64
+}
+
+func (q *Queries) NonceCount(ctx context.Context, arg NonceCountParams) (int64, error) {
+	row := q.db.QueryRow(ctx, NonceCount, arg.Minutes, arg.Buckets, arg.Hashes)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
 const NonceDelete = `-- name: NonceDelete :exec
 DELETE FROM nonces WHERE minute = $1 AND bucket = $2 AND hash = $3
 `
@@ -53,6 +74,47 @@ type NonceDeleteParams struct {
 func (q *Queries) NonceDelete(ctx context.Context, arg NonceDeleteParams) error {
 	_, err := q.db.Exec(ctx, NonceDelete, arg.Minute, arg.Bucket, arg.Hash)
 	return err
+}
+
+const NonceList = `-- name: NonceList :many
+SELECT minute, bucket, hash FROM nonces WHERE minute = $1 AND bucket = ANY($2::bigint[])
+`
+
+type NonceListParams struct {
+	Minute  int64
+	Buckets []int64
+}
+
+func (q *Queries) NonceList(ctx context.Context, arg NonceListParams) ([]Nonce, error) {
+	rows, err := q.db.Query(ctx, NonceList, arg.Minute, arg.Buckets)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Nonce
+	for rows.Next() {
+		var i Nonce
+		if err := rows.Scan(&i.Minute, &i.Bucket, &i.Hash); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const NonceNextMinute = `-- name: NonceNextMinute :one
+SELECT minute FROM nonces WHERE minute > $1 ORDER BY minute LIMIT 1
+`
+
+// The key begins with the minute, so a bucket is read a minute at a time.
+func (q *Queries) NonceNextMinute(ctx context.Context, after int64) (int64, error) {
+	row := q.db.QueryRow(ctx, NonceNextMinute, after)
+	var minute int64
+	err := row.Scan(&minute)
+	return minute, err
 }
 
 const NoncePrune = `-- name: NoncePrune :one

@@ -18,6 +18,43 @@ type Grant struct {
 	Pool      []byte
 }
 
+type Job struct {
+	ID        string
+	Node      string
+	Pinned    bool
+	Attempt   int64
+	RunAt     int64
+	ExpiresAt int64
+	Failures  int64
+	Error     []byte
+}
+
+type Move struct {
+	ID          int64
+	Pool        []byte
+	Buckets     []byte
+	Queued      []byte
+	Source      string
+	Destination string
+	Generation  int64
+	Attempt     int64
+	State       string
+	Live        bool
+	Done        int64
+	Total       int64
+	PauseMicros int64
+	UpdatedAt   int64
+}
+
+type Node struct {
+	Name     string
+	Relay    bool
+	Leader   bool
+	Term     string
+	JoinedAt int64
+	DiedAt   int64
+}
+
 type Provision struct {
 	Pool    []byte
 	Shard   string

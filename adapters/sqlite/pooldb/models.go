@@ -14,15 +14,18 @@ type Offer struct {
 }
 
 type Pool struct {
-	ID          []byte
-	Serving     bool
-	Generation  int64
-	Label       []byte
-	LastSeq     int64
-	Digest      []byte
-	ChainLength int64
-	ChainHash   []byte
-	Epoch       []byte
-	RotationDue bool
-	Changes     int64
+	ID             []byte
+	Serving        bool
+	Generation     int64
+	Label          []byte
+	LastSeq        int64
+	Digest         []byte
+	ChainLength    int64
+	ChainHash      []byte
+	Epoch          []byte
+	RotationDue    bool
+	Changes        int64
+	MoveGeneration int64
+	MoveAttempt    int64
+	MovePhase      int64
 }

@@ -38,8 +38,54 @@ func (q *Queries) PoolAdvance(ctx context.Context, arg PoolAdvanceParams) error 
 	return err
 }
 
+const poolCount = `-- name: PoolCount :many
+SELECT id AS pool, label, last_seq AS records,
+  (SELECT count(*) FROM devices WHERE devices.pool = pools.id AND devices.role <> 'removed') AS devices
+FROM pools WHERE serving AND id > ?1 AND id <= ?2 ORDER BY id
+`
+
+type PoolCountParams struct {
+	After []byte
+	Last  []byte
+}
+
+type PoolCountRow struct {
+	Pool    []byte
+	Label   []byte
+	Records int64
+	Devices int64
+}
+
+func (q *Queries) PoolCount(ctx context.Context, arg PoolCountParams) ([]PoolCountRow, error) {
+	rows, err := q.db.QueryContext(ctx, poolCount, arg.After, arg.Last)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []PoolCountRow
+	for rows.Next() {
+		var i PoolCountRow
+		if err := rows.Scan(
+			&i.Pool,
+			&i.Label,
+			&i.Records,
+			&i.Devices,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const poolGet = `-- name: PoolGet :one
-SELECT id, serving, generation, label, last_seq, digest, chain_length, chain_hash, epoch, rotation_due, changes FROM pools WHERE id = ?1
+SELECT id, serving, generation, label, last_seq, digest, chain_length, chain_hash, epoch, rotation_due, changes, move_generation, move_attempt, move_phase FROM pools WHERE id = ?1
 `
 
 func (q *Queries) PoolGet(ctx context.Context, id []byte) (Pool, error) {
@@ -57,28 +103,35 @@ func (q *Queries) PoolGet(ctx context.Context, id []byte) (Pool, error) {
 		&i.Epoch,
 		&i.RotationDue,
 		&i.Changes,
+		&i.MoveGeneration,
+		&i.MoveAttempt,
+		&i.MovePhase,
 	)
 	return i, err
 }
 
 const poolPut = `-- name: PoolPut :exec
 UPDATE pools SET serving = ?1, generation = ?2, label = ?3, last_seq = ?4, digest = ?5,
-  chain_length = ?6, chain_hash = ?7, epoch = ?8, rotation_due = ?9, changes = ?10
-WHERE id = ?11
+  chain_length = ?6, chain_hash = ?7, epoch = ?8, rotation_due = ?9, changes = ?10,
+  move_generation = ?11, move_attempt = ?12, move_phase = ?13
+WHERE id = ?14
 `
 
 type PoolPutParams struct {
-	Serving     bool
-	Generation  int64
-	Label       []byte
-	LastSeq     int64
-	Digest      []byte
-	ChainLength int64
-	ChainHash   []byte
-	Epoch       []byte
-	RotationDue bool
-	Changes     int64
-	ID          []byte
+	Serving        bool
+	Generation     int64
+	Label          []byte
+	LastSeq        int64
+	Digest         []byte
+	ChainLength    int64
+	ChainHash      []byte
+	Epoch          []byte
+	RotationDue    bool
+	Changes        int64
+	MoveGeneration int64
+	MoveAttempt    int64
+	MovePhase      int64
+	ID             []byte
 }
 
 func (q *Queries) PoolPut(ctx context.Context, arg PoolPutParams) error {
@@ -93,6 +146,9 @@ func (q *Queries) PoolPut(ctx context.Context, arg PoolPutParams) error {
 		arg.Epoch,
 		arg.RotationDue,
 		arg.Changes,
+		arg.MoveGeneration,
+		arg.MoveAttempt,
+		arg.MovePhase,
 		arg.ID,
 	)
 	return err

@@ -25,7 +25,7 @@ func (q *Queries) BucketAdd(ctx context.Context, arg BucketAddParams) error {
 }
 
 const bucketFind = `-- name: BucketFind :many
-SELECT buckets.bucket, buckets.serving, buckets.generation, buckets.pruned_minute FROM json_each(CAST(?1 AS TEXT)) AS wanted
+SELECT buckets.bucket, buckets.serving, buckets.generation, buckets.pruned_minute, buckets.move_generation, buckets.move_attempt, buckets.move_phase FROM json_each(CAST(?1 AS TEXT)) AS wanted
 CROSS JOIN buckets WHERE buckets.bucket = wanted.value
 `
 
@@ -43,6 +43,9 @@ func (q *Queries) BucketFind(ctx context.Context, numbers string) ([]Bucket, err
 			&i.Serving,
 			&i.Generation,
 			&i.PrunedMinute,
+			&i.MoveGeneration,
+			&i.MoveAttempt,
+			&i.MovePhase,
 		); err != nil {
 			return nil, err
 		}
@@ -55,4 +58,35 @@ func (q *Queries) BucketFind(ctx context.Context, numbers string) ([]Bucket, err
 		return nil, err
 	}
 	return items, nil
+}
+
+const bucketPut = `-- name: BucketPut :exec
+INSERT INTO buckets (bucket, serving, generation, pruned_minute, move_generation, move_attempt, move_phase)
+VALUES (?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (bucket) DO UPDATE SET serving = excluded.serving, generation = excluded.generation,
+  pruned_minute = excluded.pruned_minute, move_generation = excluded.move_generation,
+  move_attempt = excluded.move_attempt, move_phase = excluded.move_phase
+`
+
+type BucketPutParams struct {
+	Bucket         int64
+	Serving        bool
+	Generation     int64
+	PrunedMinute   int64
+	MoveGeneration int64
+	MoveAttempt    int64
+	MovePhase      int64
+}
+
+func (q *Queries) BucketPut(ctx context.Context, arg BucketPutParams) error {
+	_, err := q.db.ExecContext(ctx, bucketPut,
+		arg.Bucket,
+		arg.Serving,
+		arg.Generation,
+		arg.PrunedMinute,
+		arg.MoveGeneration,
+		arg.MoveAttempt,
+		arg.MovePhase,
+	)
+	return err
 }

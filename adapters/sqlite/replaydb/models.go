@@ -3,10 +3,13 @@
 package replaydb
 
 type Bucket struct {
-	Bucket       int64
-	Serving      bool
-	Generation   int64
-	PrunedMinute int64
+	Bucket         int64
+	Serving        bool
+	Generation     int64
+	PrunedMinute   int64
+	MoveGeneration int64
+	MoveAttempt    int64
+	MovePhase      int64
 }
 
 type Nonce struct {

@@ -39,6 +39,23 @@ func (q *Queries) NonceAdd(ctx context.Context, arg NonceAddParams) (int64, erro
 	return result.RowsAffected()
 }
 
+const nonceCount = `-- name: NonceCount :one
+SELECT count(*) FROM nonces WHERE minute = ? AND bucket = ? AND hash = ?
+`
+
+type NonceCountParams struct {
+	Minute int64
+	Bucket int64
+	Hash   int64
+}
+
+func (q *Queries) NonceCount(ctx context.Context, arg NonceCountParams) (int64, error) {
+	row := q.db.QueryRowContext(ctx, nonceCount, arg.Minute, arg.Bucket, arg.Hash)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
 const nonceDelete = `-- name: NonceDelete :exec
 DELETE FROM nonces WHERE minute = ?1 AND bucket = ?2 AND hash = ?3
 `
@@ -67,6 +84,39 @@ type NonceDeleteUpToParams struct {
 func (q *Queries) NonceDeleteUpTo(ctx context.Context, arg NonceDeleteUpToParams) error {
 	_, err := q.db.ExecContext(ctx, nonceDeleteUpTo, arg.Minute, arg.Bucket, arg.Hash)
 	return err
+}
+
+const nonceList = `-- name: NonceList :many
+SELECT nonces.minute, nonces.bucket, nonces.hash FROM json_each(CAST(?1 AS TEXT)) AS wanted
+CROSS JOIN nonces WHERE nonces.minute = ?2 AND nonces.bucket = wanted.value
+`
+
+type NonceListParams struct {
+	Numbers string
+	Minute  int64
+}
+
+func (q *Queries) NonceList(ctx context.Context, arg NonceListParams) ([]Nonce, error) {
+	rows, err := q.db.QueryContext(ctx, nonceList, arg.Numbers, arg.Minute)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Nonce
+	for rows.Next() {
+		var i Nonce
+		if err := rows.Scan(&i.Minute, &i.Bucket, &i.Hash); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const nonceListOldest = `-- name: NonceListOldest :many
@@ -100,4 +150,16 @@ func (q *Queries) NonceListOldest(ctx context.Context, arg NonceListOldestParams
 		return nil, err
 	}
 	return items, nil
+}
+
+const nonceNextMinute = `-- name: NonceNextMinute :one
+SELECT minute FROM nonces WHERE minute > ?1 ORDER BY minute LIMIT 1
+`
+
+// The key begins with the minute, so a bucket is read a minute at a time.
+func (q *Queries) NonceNextMinute(ctx context.Context, after int64) (int64, error) {
+	row := q.db.QueryRowContext(ctx, nonceNextMinute, after)
+	var minute int64
+	err := row.Scan(&minute)
+	return minute, err
 }

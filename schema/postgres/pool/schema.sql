@@ -20,7 +20,11 @@ CREATE TABLE pools (
   epoch bytea NOT NULL,
   rotation_due boolean NOT NULL,
   -- Counts every write but an append, which last_seq counts.
-  changes bigint NOT NULL
+  changes bigint NOT NULL,
+  -- The highest step of any move that this row has seen.
+  move_generation bigint NOT NULL DEFAULT 0,
+  move_attempt bigint NOT NULL DEFAULT 0,
+  move_phase bigint NOT NULL DEFAULT 0
 );
 
 CREATE TABLE chain_entries (

@@ -9,7 +9,11 @@ CREATE TABLE buckets (
   serving boolean NOT NULL,
   generation bigint NOT NULL,
   -- The newest minute of which a nonce was deleted.
-  pruned_minute bigint NOT NULL
+  pruned_minute bigint NOT NULL,
+  -- The highest step of any move that this row has seen.
+  move_generation bigint NOT NULL DEFAULT 0,
+  move_attempt bigint NOT NULL DEFAULT 0,
+  move_phase bigint NOT NULL DEFAULT 0
 );
 
 -- The minute comes first, so that inserts stay local and pruning is a range.

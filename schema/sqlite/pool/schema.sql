@@ -20,7 +20,11 @@ CREATE TABLE pools (
   epoch BLOB NOT NULL,
   rotation_due BOOLEAN NOT NULL,
   -- Counts every write but an append, which last_seq counts.
-  changes INTEGER NOT NULL
+  changes INTEGER NOT NULL,
+  -- The highest step of any move that this row has seen.
+  move_generation INTEGER NOT NULL DEFAULT 0,
+  move_attempt INTEGER NOT NULL DEFAULT 0,
+  move_phase INTEGER NOT NULL DEFAULT 0
 );
 
 CREATE TABLE chain_entries (

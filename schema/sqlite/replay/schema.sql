@@ -9,7 +9,11 @@ CREATE TABLE buckets (
   serving BOOLEAN NOT NULL,
   generation INTEGER NOT NULL,
   -- The newest minute of which a nonce was deleted.
-  pruned_minute INTEGER NOT NULL
+  pruned_minute INTEGER NOT NULL,
+  -- The highest step of any move that this row has seen.
+  move_generation INTEGER NOT NULL DEFAULT 0,
+  move_attempt INTEGER NOT NULL DEFAULT 0,
+  move_phase INTEGER NOT NULL DEFAULT 0
 );
 
 -- The minute comes first, so that inserts stay local and pruning is a range.

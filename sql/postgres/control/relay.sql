@@ -15,3 +15,6 @@ SELECT name, id, pool_state, replay_state FROM shards ORDER BY name COLLATE "C";
 -- name: ShardPut :exec
 INSERT INTO shards (name, id, pool_state, replay_state) VALUES (@name, @id, @pool_state, @replay_state)
 ON CONFLICT (name) DO UPDATE SET id = excluded.id, pool_state = excluded.pool_state, replay_state = excluded.replay_state;
+
+-- name: ShardDelete :exec
+DELETE FROM shards WHERE name = @name;

@@ -17,8 +17,14 @@ SELECT * FROM pools WHERE id = ANY(@ids::bytea[]) FOR UPDATE SKIP LOCKED;
 
 -- name: PoolPut :exec
 UPDATE pools SET serving = @serving, generation = @generation, label = @label, last_seq = @last_seq, digest = @digest,
-  chain_length = @chain_length, chain_hash = @chain_hash, epoch = @epoch, rotation_due = @rotation_due, changes = @changes
+  chain_length = @chain_length, chain_hash = @chain_hash, epoch = @epoch, rotation_due = @rotation_due, changes = @changes,
+  move_generation = @move_generation, move_attempt = @move_attempt, move_phase = @move_phase
 WHERE id = @id;
 
 -- name: PoolAdvance :exec
 UPDATE pools SET last_seq = @last_seq, digest = @digest WHERE id = @id;
+
+-- name: PoolCount :many
+SELECT id AS pool, label, last_seq AS records,
+  (SELECT count(*) FROM devices WHERE devices.pool = pools.id AND devices.role <> 'removed') AS devices
+FROM pools WHERE serving AND id > @after AND id <= @last ORDER BY id;

@@ -18,3 +18,17 @@ WITH deleted AS (
   WHERE buckets.bucket = newest.bucket AND buckets.pruned_minute < newest.minute
 )
 SELECT count(*) FROM deleted;
+
+-- The key begins with the minute, so a bucket is read a minute at a time.
+-- name: NonceNextMinute :one
+SELECT minute FROM nonces WHERE minute > @after ORDER BY minute LIMIT 1;
+
+-- name: NonceList :many
+SELECT minute, bucket, hash FROM nonces WHERE minute = @minute AND bucket = ANY(@buckets::bigint[]);
+
+-- name: NonceCount :one
+SELECT count(*) FROM (
+  SELECT unnest(@minutes::bigint[]) AS minute, unnest(@buckets::bigint[]) AS bucket, unnest(@hashes::bigint[]) AS hash
+) AS wanted, LATERAL (
+  SELECT 1 FROM nonces WHERE nonces.minute = wanted.minute AND nonces.bucket = wanted.bucket AND nonces.hash = wanted.hash LIMIT 1
+) AS found;

@@ -13,3 +13,14 @@ DELETE FROM nonces WHERE (minute, bucket, hash) <= (CAST(@minute AS INTEGER), CA
 
 -- name: BucketMarkPruned :exec
 UPDATE buckets SET pruned_minute = @minute WHERE bucket = @bucket AND pruned_minute < @minute;
+
+-- The key begins with the minute, so a bucket is read a minute at a time.
+-- name: NonceNextMinute :one
+SELECT minute FROM nonces WHERE minute > @after ORDER BY minute LIMIT 1;
+
+-- name: NonceList :many
+SELECT nonces.minute, nonces.bucket, nonces.hash FROM json_each(CAST(@numbers AS TEXT)) AS wanted
+CROSS JOIN nonces WHERE nonces.minute = @minute AND nonces.bucket = wanted.value;
+
+-- name: NonceCount :one
+SELECT count(*) FROM nonces WHERE minute = ? AND bucket = ? AND hash = ?;

@@ -1,0 +1,40 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tarnmem/tarn/adapters/postgres/controldb"
+	"github.com/tarnmem/tarn/adapters/postgres/pooldb"
+	"github.com/tarnmem/tarn/ports"
+)
+
+func statisticsOf(row pooldb.PoolCountRow) ports.PoolStatistics {
+	return ports.PoolStatistics{Pool: ports.PoolID(row.Pool), Label: string(row.Label), Records: row.Records, Devices: row.Devices}
+}
+
+func (s poolStore) Count(ctx context.Context, after, last ports.PoolID) ([]ports.PoolStatistics, error) {
+	rows, err := query(ctx, s.db, func(c *pgx.Conn) ([]pooldb.PoolCountRow, error) {
+		return pooldb.New(c).PoolCount(ctx, pooldb.PoolCountParams{After: after[:], Last: last[:]})
+	})
+	return ports.Map(rows, statisticsOf), err
+}
+
+type statisticsTable controlTable
+
+func (t statisticsTable) Put(ctx context.Context, pools []ports.PoolStatistics) error {
+	var columns controldb.StatisticsPutParams
+	for _, p := range pools {
+		columns.Pools, columns.Labels = append(columns.Pools, p.Pool[:]), append(columns.Labels, []byte(p.Label))
+		columns.Records, columns.Devices = append(columns.Records, p.Records), append(columns.Devices, p.Devices)
+	}
+	return t.q.StatisticsPut(ctx, columns)
+}
+
+func (t statisticsTable) Routed(ctx context.Context, shard ports.ShardName, after ports.PoolID, limit int64) ([]ports.PoolStatistics, error) {
+	rows, err := t.q.StatisticsRouted(ctx, controldb.StatisticsRoutedParams{Shard: string(shard), After: after[:], Most: limit})
+	return ports.Map(rows, func(row controldb.StatisticsRoutedRow) ports.PoolStatistics {
+		return statisticsOf(pooldb.PoolCountRow(row))
+	}), err
+}

@@ -1,0 +1,50 @@
+package sqlite
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/tarnmem/tarn/adapters/sqlite/pooldb"
+	"github.com/tarnmem/tarn/ports"
+)
+
+func (tx poolTx) Changed(ctx context.Context, after, last ports.Change) (ports.ChangedRows, error) {
+	window := pooldb.EntryListChangedParams{Pool: tx.pool, After: int64(after), Last: int64(last)}
+	entries, entriesErr := tx.q.EntryListChanged(ctx, window)
+	devices, devicesErr := tx.q.DeviceListChanged(ctx, pooldb.DeviceListChangedParams(window))
+	offers, offersErr := tx.q.OfferListChanged(ctx, pooldb.OfferListChangedParams(window))
+	records, recordsErr := tx.q.RecordListChanged(ctx, pooldb.RecordListChangedParams(window))
+	return ports.ChangedRows{
+		Entries: ports.Map(entries, func(row pooldb.EntryListChangedRow) ports.ChainEntry { return chainEntryOf(pooldb.EntryListRow(row)) }),
+		Devices: ports.Map(devices, func(row pooldb.DeviceListChangedRow) ports.Device { return deviceOf(pooldb.DeviceListRow(row)) }),
+		Offers:  ports.Map(offers, poolOfferOf),
+		Records: ports.Map(records, func(row pooldb.RecordListChangedRow) ports.Record { return recordOf(pooldb.RecordListRow(row)) }),
+	}, cmp.Or(entriesErr, devicesErr, offersErr, recordsErr)
+}
+
+func (tx poolTx) AddRecords(ctx context.Context, records []ports.Record) error {
+	for i := range records {
+		record := &records[i]
+		err := tx.q.RecordAdd(ctx, pooldb.RecordAddParams{
+			Pool: tx.pool, Seq: int64(record.Seq), ID: record.ID[:], Digest: record.Digest[:], Envelope: record.Envelope,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx poolTx) RewriteRecord(ctx context.Context, record ports.Record) error {
+	return tx.q.RecordRewrite(ctx, pooldb.RecordRewriteParams{
+		Pool: tx.pool, Seq: int64(record.Seq), Envelope: record.Envelope, Changed: new(int64(record.Changed)),
+	})
+}
+
+func (tx poolTx) DeleteRecords(ctx context.Context, after, last ports.Seq) error {
+	return tx.q.RecordDelete(ctx, pooldb.RecordDeleteParams{Pool: tx.pool, After: int64(after), Last: int64(last)})
+}
+
+func (tx poolTx) DeleteMembers(ctx context.Context) error {
+	return cmp.Or(tx.q.EntryDeleteAll(ctx, tx.pool), tx.q.DeviceDeleteAll(ctx, tx.pool), tx.q.OfferDeleteAll(ctx, tx.pool))
+}

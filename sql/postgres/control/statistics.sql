@@ -1,0 +1,12 @@
+-- name: StatisticsPut :exec
+INSERT INTO pool_statistics (pool, label, records, devices)
+SELECT unnest(@pools::bytea[]), unnest(@labels::bytea[]), unnest(@records::bigint[]), unnest(@devices::bigint[])
+ON CONFLICT (pool) DO UPDATE SET label = excluded.label, records = excluded.records, devices = excluded.devices;
+
+-- name: StatisticsRouted :many
+SELECT pool_routes.pool, pool_statistics.label,
+  CAST(coalesce(pool_statistics.records, 0) AS bigint) AS records,
+  CAST(coalesce(pool_statistics.devices, 0) AS bigint) AS devices
+FROM pool_routes LEFT JOIN pool_statistics ON pool_statistics.pool = pool_routes.pool
+WHERE pool_routes.shard = @shard AND pool_routes.pool > @after
+ORDER BY pool_routes.pool LIMIT @most::bigint;
