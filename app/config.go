@@ -36,8 +36,9 @@ func findHome() (ports.Home, error) {
 // loadConfig lays config.json over the defaults, and the environment over both.
 func loadConfig(home ports.Home) (ports.Config, error) {
 	config := ports.Config{Relay: ports.RelayConfig{
-		Listen:    "127.0.0.1:7420",
-		RateLimit: ports.RateLimit{Burst: 600, PerSecond: 10},
+		Listen:      "127.0.0.1:7420",
+		RateLimit:   ports.RateLimit{Burst: 600, PerSecond: 10},
+		NodeTimeout: ports.Duration(10 * time.Second),
 	}}
 	path := filepath.Join(home.ConfigDir, "config.json")
 	err := decodeFile(path, &config)
@@ -112,6 +113,9 @@ func checkConfig(config ports.Config) error {
 	relay := config.Relay
 	if relay.RateLimit.Burst < 1 || relay.RateLimit.PerSecond <= 0 {
 		return errors.New("relay.rate_limit needs a burst and a per_second above zero")
+	}
+	if timeout := time.Duration(relay.NodeTimeout); timeout < time.Second || timeout > time.Hour {
+		return errors.New("relay.node_timeout must be from 1s to 1h")
 	}
 	if (relay.TLS.CertFile == "") != (relay.TLS.KeyFile == "") {
 		return errors.New("relay.tls needs both cert_file and key_file")

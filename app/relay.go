@@ -1,17 +1,25 @@
 package app
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"runtime/debug"
+	"strings"
 	"sync"
+	"time"
 
 	"go.uber.org/fx"
 
 	"github.com/tarnmem/tarn/adapters/cli"
 	"github.com/tarnmem/tarn/adapters/httpapi"
 	"github.com/tarnmem/tarn/adapters/keyfile"
+	"github.com/tarnmem/tarn/domain/job"
+	"github.com/tarnmem/tarn/domain/move"
 	"github.com/tarnmem/tarn/domain/pool"
 	"github.com/tarnmem/tarn/domain/route"
 	"github.com/tarnmem/tarn/domain/wire"
@@ -24,6 +32,10 @@ func relayModule() fx.Option {
 		func(shards *route.Shards, clock ports.Clock) *pool.Grants {
 			return pool.NewGrants(shards.Control(), clock)
 		},
+		move.NewMover,
+		newCluster,
+		newHandlers,
+		newAsNode,
 		newServeRelay,
 	)
 }
@@ -40,7 +52,36 @@ func openShards(ctx context.Context, lifecycle fx.Lifecycle, home ports.Home, op
 	return shards, err
 }
 
-func newServeRelay(home ports.Home, shards *route.Shards, grants *pool.Grants, clock ports.Clock) cli.ServeRelay {
+func newCluster(shards *route.Shards, config ports.Config, clock ports.Clock) job.Cluster {
+	return job.Cluster{Control: shards.Control(), Clock: clock, Timeout: time.Duration(config.Relay.NodeTimeout)}
+}
+
+func newHandlers(shards *route.Shards, mover *move.Mover) job.Handlers {
+	handlers := pool.Handlers(shards)
+	maps.Copy(handlers, mover.Handlers())
+	return handlers
+}
+
+func newAsNode(cluster job.Cluster) cli.AsNode {
+	return func(ctx context.Context, work func(*job.Node) error) error {
+		// Containers share a process ID, and may share a host name.
+		node, err := cluster.Join(ctx, nodeName(fmt.Sprintf("command-%d-%s", os.Getpid(), strings.ToLower(rand.Text()[:4]))), false)
+		if err != nil {
+			return err
+		}
+		defer node.Leave(ctx) //nolint:errcheck // a relay then finds the node dead, to the same end
+		return work(node)
+	}
+}
+
+func nodeName(suffix string) ports.NodeName {
+	host, _ := os.Hostname()
+	return ports.NodeName(host + ":" + suffix)
+}
+
+func newServeRelay(
+	home ports.Home, shards *route.Shards, grants *pool.Grants, mover *move.Mover, cluster job.Cluster, handlers job.Handlers, clock ports.Clock,
+) cli.ServeRelay {
 	return func(ctx context.Context, config ports.RelayConfig, log *slog.Logger, listening func(string) error) error {
 		tuneCollector()
 		err := grants.EnsureOperator(ctx, func(token wire.Grant) error { return keyfile.New(home).SaveOperatorToken(token.Code()) })
@@ -65,7 +106,11 @@ func newServeRelay(home ports.Home, shards *route.Shards, grants *pool.Grants, c
 		defer upkeep.Wait()
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		upkeep.Go(func() { relay.Maintain(ctx) })
+		worker := &job.Worker{
+			Cluster: cluster, Name: cmp.Or(config.NodeName, nodeName(server.Port())),
+			Handlers: handlers, Duties: append(relay.Duties(), mover.Duties()...), Log: log,
+		}
+		upkeep.Go(func() { worker.Serve(ctx) })
 		return server.Serve(ctx, httpapi.NewHandler(relay, clock, log), log)
 	}
 }

@@ -30,6 +30,10 @@ type commandLine struct {
 	Serve   serveCommand   `cmd:"" group:"relay" help:"Run a relay."`
 	Grant   grantCommand   `cmd:"" group:"relay" help:"Say who may create a pool on this relay."`
 	Migrate migrateCommand `cmd:"" group:"relay" help:"Inspect, upgrade and verify database schemas."`
+	Shard   shardCommand   `cmd:"" group:"relay" help:"Add, empty and remove the relay's databases."`
+	Move    moveCommand    `cmd:"" group:"relay" help:"Move pools and buckets between shards, while they are served."`
+	Cluster clusterCommand `cmd:"" group:"relay" help:"Show the relay's processes."`
+	Job     jobCommand     `cmd:"" group:"relay" help:"Show, retry and drop the relay's background work."`
 
 	Config  configCommand  `cmd:"" group:"about" help:"Show the settings in effect."`
 	Version versionCommand `cmd:"" group:"about" help:"Show tarn's version."`

@@ -60,6 +60,12 @@ func reachable(address string) string {
 	return net.JoinHostPort(host, port)
 }
 
+// Port returns the port that the server has bound.
+func (s *Server) Port() string {
+	_, port, _ := net.SplitHostPort(s.listener.Addr().String())
+	return port
+}
+
 // Serve answers requests until ctx ends, and then those that it has begun.
 func (s *Server) Serve(ctx context.Context, handler http.Handler, log *slog.Logger) error {
 	server := &http.Server{

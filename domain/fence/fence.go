@@ -15,3 +15,16 @@ func Check(fence ports.Fence, route ports.Route) error {
 	}
 	return nil
 }
+
+// ErrOvertaken means that a later run or a later move has been at a fence row.
+var ErrOvertaken = ports.NewError(ports.Conflict, "move_overtaken", "another run has taken over the move", "`tarn move status` shows how it stands")
+
+// Raise moves a row's mark up to a runner's, or refuses that runner. Every
+// shard transaction of a move begins with it, so a late one does no harm.
+func Raise(mark *ports.MoveMark, to ports.MoveMark) error {
+	if to.Compare(*mark) < 0 {
+		return ErrOvertaken
+	}
+	*mark = to
+	return nil
+}

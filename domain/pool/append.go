@@ -42,7 +42,7 @@ func (r *Relay) Append(ctx context.Context, pool ports.PoolID, request Request) 
 				return done.appendErr
 			}
 		}
-		done = r.commit(ctx, at.Shard, &job{call: c, append: records})
+		done = r.commit(ctx, at.Shard, &task{call: c, append: records})
 		return done.appendErr
 	})
 	return done.seqs, err
@@ -84,7 +84,7 @@ func (r *Relay) spend(ctx context.Context, c *call) error {
 func (r *Relay) spendWith(ctx context.Context, c *call, records *appending) (done outcome, err error) {
 	spent := nonce.Of(c.Signature)
 	err = r.router.OnBucket(ctx, spent.Bucket, func(at ports.Route) error {
-		work := &job{call: c, spend: &spending{at, spent}}
+		work := &task{call: c, spend: &spending{at, spent}}
 		if records != nil && records.route.Shard == at.Shard {
 			work.append = records
 		}
@@ -94,7 +94,7 @@ func (r *Relay) spendWith(ctx context.Context, c *call, records *appending) (don
 	return done, err
 }
 
-func (r *Relay) commit(ctx context.Context, shard ports.ShardName, work *job) outcome {
+func (r *Relay) commit(ctx context.Context, shard ports.ShardName, work *task) outcome {
 	c, store, err := r.committer(ctx, shard)
 	if err != nil {
 		return failed(err)

@@ -11,9 +11,9 @@ import (
 	"github.com/tarnmem/tarn/ports"
 )
 
-// job is what one request wants of one database: a nonce spent, records
+// task is what one request wants of one database: a nonce spent, records
 // appended, or both.
-type job struct {
+type task struct {
 	*call
 	spend  *spending
 	append *appending
@@ -32,7 +32,7 @@ type appending struct {
 	envelopes []envelope.Envelope
 }
 
-// outcome is a job's answer. A nonce may be spent though its append is refused.
+// outcome is a task's answer. A nonce may be spent though its append is refused.
 type outcome struct {
 	spendErr  error
 	appendErr error
@@ -42,20 +42,20 @@ type outcome struct {
 
 func failed(err error) outcome { return outcome{spendErr: err, appendErr: err} }
 
-// batch is the jobs of one transaction.
+// batch is the tasks of one transaction.
 type batch struct {
-	jobs     []*job
+	tasks    []*task
 	wait     bool
 	rosters  *rosters
 	clock    ports.Clock
 	outcomes []outcome
 }
 
-// commit returns each job's outcome, none of them before it is durable.
+// commit returns each task's outcome, none of them before it is durable.
 func (b *batch) commit(ctx context.Context) []outcome {
-	b.outcomes = make([]outcome, len(b.jobs))
-	// The newest job has the newest connection, if a shard's settings changed.
-	if err := b.jobs[len(b.jobs)-1].store.Commit(ctx, b.query(), b.decide); err != nil {
+	b.outcomes = make([]outcome, len(b.tasks))
+	// The newest task has the newest connection, if a shard's settings changed.
+	if err := b.tasks[len(b.tasks)-1].store.Commit(ctx, b.query(), b.decide); err != nil {
 		for i := range b.outcomes {
 			b.outcomes[i] = failed(err)
 		}
@@ -64,9 +64,9 @@ func (b *batch) commit(ctx context.Context) []outcome {
 }
 
 func (b *batch) query() ports.BatchQuery {
-	query := ports.BatchQuery{Wait: b.wait, Nonces: make([]ports.Nonce, 0, len(b.jobs))}
+	query := ports.BatchQuery{Wait: b.wait, Nonces: make([]ports.Nonce, 0, len(b.tasks))}
 	pools := map[ports.PoolID]bool{}
-	for _, j := range b.jobs {
+	for _, j := range b.tasks {
 		if j.spend != nil {
 			query.Nonces = append(query.Nonces, j.spend.nonce)
 		}
@@ -97,7 +97,7 @@ func (b *batch) decide(view ports.BatchView) (change ports.BatchChange, err erro
 		}
 	}
 	now := b.clock.Now()
-	for i, j := range b.jobs {
+	for i, j := range b.tasks {
 		result := &b.outcomes[i]
 		if j.spend != nil {
 			result.spendErr = nonce.Check(view.Buckets[j.spend.nonce.Bucket], j.spend.route, j.Created, now)

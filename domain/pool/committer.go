@@ -19,8 +19,8 @@ const (
 	maxBatchBytes = 4 << 20
 	// Less than the relay's budget, so that one slow database leaves the others some.
 	maxQueuedBytes = 24 << 20
-	// jobBytes stands for what a waiting request costs beside its body.
-	jobBytes = 4 << 10
+	// taskBytes stands for what a waiting request costs beside its body.
+	taskBytes = 4 << 10
 	// A lane whose transaction has taken this long refuses new work at once.
 	stalledAfter = 3 * time.Second
 )
@@ -45,7 +45,7 @@ type committer struct {
 
 type lane struct {
 	pool  *ports.PoolID // set if the lane waits for this pool's lock
-	queue []*job
+	queue []*task
 	wake  sync.Cond
 	began time.Time // of the transaction under way, or zero
 }
@@ -61,26 +61,26 @@ func newCommitter(lanes int, rosters *rosters, clock ports.Clock) *committer {
 func (c *committer) startLane(pool *ports.PoolID) *lane {
 	l := &lane{pool: pool, wake: sync.Cond{L: &c.mu}}
 	c.running.Go(func() {
-		for jobs := c.take(l); jobs != nil; jobs = c.take(l) {
-			for i, result := range c.commit(l, jobs) {
-				jobs[i].done <- result
+		for tasks := c.take(l); tasks != nil; tasks = c.take(l) {
+			for i, result := range c.commit(l, tasks) {
+				tasks[i].done <- result
 			}
 		}
 	})
 	return l
 }
 
-// submit returns a job's outcome. If ctx ends first, the job may yet commit.
-func (c *committer) submit(ctx context.Context, j *job) outcome {
+// submit returns a task's outcome. If ctx ends first, the task may yet commit.
+func (c *committer) submit(ctx context.Context, j *task) outcome {
 	result := c.await(ctx, j, false)
 	if errors.Is(result.appendErr, errSkipped) {
-		alone := c.await(ctx, &job{call: j.call, append: j.append, store: j.store}, true)
+		alone := c.await(ctx, &task{call: j.call, append: j.append, store: j.store}, true)
 		result.seqs, result.appendErr = alone.seqs, alone.appendErr
 	}
 	return result
 }
 
-func (c *committer) await(ctx context.Context, j *job, wait bool) outcome {
+func (c *committer) await(ctx context.Context, j *task, wait bool) outcome {
 	j.done = make(chan outcome, 1)
 	l, err := c.enqueue(j, wait)
 	if err != nil {
@@ -95,14 +95,14 @@ func (c *committer) await(ctx context.Context, j *job, wait bool) outcome {
 	}
 }
 
-func (j *job) size() int {
+func (j *task) size() int {
 	if j.append == nil {
-		return jobBytes
+		return taskBytes
 	}
-	return jobBytes + len(j.body)
+	return taskBytes + len(j.body)
 }
 
-func (c *committer) enqueue(j *job, wait bool) (*lane, error) {
+func (c *committer) enqueue(j *task, wait bool) (*lane, error) {
 	now := c.clock.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -129,7 +129,7 @@ func (c *committer) enqueue(j *job, wait bool) (*lane, error) {
 	return l, nil
 }
 
-func (c *committer) withdraw(l *lane, j *job) {
+func (c *committer) withdraw(l *lane, j *task) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if i := slices.Index(l.queue, j); i >= 0 {
@@ -139,7 +139,7 @@ func (c *committer) withdraw(l *lane, j *job) {
 }
 
 // take returns a lane's next batch, or nil when the lane is to end.
-func (c *committer) take(l *lane) []*job {
+func (c *committer) take(l *lane) []*task {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	l.began = time.Time{}
@@ -158,28 +158,28 @@ func (c *committer) take(l *lane) []*job {
 		bytes += l.queue[count].size()
 		count++
 	}
-	jobs := slices.Clone(l.queue[:count])
+	tasks := slices.Clone(l.queue[:count])
 	l.queue = slices.Delete(l.queue, 0, count)
 	c.queued -= bytes
 	l.began = c.clock.Now()
-	return jobs
+	return tasks
 }
 
-func (c *committer) commit(l *lane, jobs []*job) []outcome {
+func (c *committer) commit(l *lane, tasks []*task) []outcome {
 	// No one request may cancel what it shares with others.
 	ctx, cancel := context.WithTimeout(context.Background(), route.Patience)
 	defer cancel()
 	wait := l.pool != nil
 	if wait {
 		if err := c.waits.Acquire(ctx, 1); err != nil {
-			return slices.Repeat([]outcome{failed(wire.ErrBusy)}, len(jobs))
+			return slices.Repeat([]outcome{failed(wire.ErrBusy)}, len(tasks))
 		}
 		defer c.waits.Release(1)
 	}
-	return (&batch{jobs: jobs, wait: wait, rosters: c.rosters, clock: c.clock}).commit(ctx)
+	return (&batch{tasks: tasks, wait: wait, rosters: c.rosters, clock: c.clock}).commit(ctx)
 }
 
-// close refuses new jobs, and waits until every queued one has its answer.
+// close refuses new tasks, and waits until every queued one has its answer.
 func (c *committer) close() {
 	c.mu.Lock()
 	c.closed = true

@@ -11,11 +11,9 @@ import (
 	"github.com/tarnmem/tarn/ports"
 )
 
-const firstGeneration ports.Generation = 1
-
 // Create makes a pool in three steps: control reserves its ID and the grant, a
-// shard gets the pool, and control publishes the route. A retry or
-// [Relay.FinishCreations] completes one that was interrupted.
+// shard gets the pool, and control publishes the route. A retry, or the job
+// that the first step leaves, completes one that was interrupted.
 func (r *Relay) Create(ctx context.Context, request Request) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*route.Patience)
 	defer cancel()
@@ -45,11 +43,14 @@ func (r *Relay) Create(ctx context.Context, request Request) error {
 	if err != nil {
 		return err
 	}
-	provision, err := r.reserve(ctx, creation.Grant, ports.Provision{Pool: c.pool, Shard: shard, Genesis: creation.Genesis})
-	if err != nil || provision == nil {
+	if err := r.reserve(ctx, creation.Grant, ports.Provision{Pool: c.pool, Shard: shard, Genesis: creation.Genesis}); err != nil {
 		return err
 	}
-	return r.finish(ctx, *provision)
+	if err := FinishCreation(ctx, r.shards, c.pool); err != nil {
+		return err
+	}
+	r.log.InfoContext(ctx, "pool created", "pool", c.pool, "by", c.Device.DeviceID())
+	return nil
 }
 
 func parseGenesis(raw []byte) (*membership.Chain, membership.Entry, error) {
@@ -75,14 +76,13 @@ func (r *Relay) place(ctx context.Context, pool ports.PoolID) (ports.ShardName, 
 	return "", wire.ErrUnavailable.Withf("no shard can take a new pool").Wrap(err)
 }
 
-// reserve returns the pool's provision, or nil if the pool has a route already.
-func (r *Relay) reserve(ctx context.Context, key ports.PublicKey, wanted ports.Provision) (reserved *ports.Provision, err error) {
-	err = r.shards.Control().Update(ctx, func(tx ports.ControlTx) error {
+// reserve does nothing for a pool that has a route or a provision already.
+func (r *Relay) reserve(ctx context.Context, key ports.PublicKey, wanted ports.Provision) error {
+	return r.shards.Control().Update(ctx, func(tx ports.ControlTx) error {
 		if _, err := tx.Routes.Pool(ctx, wanted.Pool); !errors.Is(err, ports.ErrNoRow) {
 			return err
 		}
-		if earlier, err := tx.Provisions.Get(ctx, wanted.Pool); !errors.Is(err, ports.ErrNoRow) {
-			reserved = &earlier
+		if _, err := tx.Provisions.Get(ctx, wanted.Pool); !errors.Is(err, ports.ErrNoRow) {
 			return err
 		}
 		if shard, err := route.Registered(ctx, tx, wanted.Shard); err != nil || shard.Pool != ports.ShardActive {
@@ -98,63 +98,9 @@ func (r *Relay) reserve(ctx context.Context, key ports.PublicKey, wanted ports.P
 				return err
 			}
 		}
-		reserved = &wanted
-		return tx.Provisions.Put(ctx, wanted)
-	})
-	return reserved, err
-}
-
-func (r *Relay) finish(ctx context.Context, provision ports.Provision) error {
-	db, err := r.shards.Get(ctx, provision.Shard)
-	if err != nil {
-		return err
-	}
-	if err := plant(ctx, db.Pools(), provision); err != nil {
-		return err
-	}
-	err = r.shards.Control().Update(ctx, func(tx ports.ControlTx) error {
-		if _, err := tx.Provisions.Get(ctx, provision.Pool); err != nil {
+		if err := tx.Provisions.Put(ctx, wanted); err != nil {
 			return err
 		}
-		if err := tx.Routes.PutPool(ctx, provision.Pool, ports.Route{Shard: provision.Shard, Generation: firstGeneration}); err != nil {
-			return err
-		}
-		return tx.Provisions.Delete(ctx, provision.Pool)
+		return tx.Jobs.Put(ctx, ports.Job{ID: creationJobID(wanted.Pool), RunAt: r.clock.Now().Add(creationHeadStart)})
 	})
-	if err == nil {
-		r.log.InfoContext(ctx, "pool created", "pool", provision.Pool, "shard", provision.Shard, "label", provision.Label)
-	}
-	return orIfMissing(err, nil) // another runner has published it
-}
-
-// plant gives the shard the pool. A late runner finds a generation, which stays
-// even after the pool has moved away, and does nothing.
-func plant(ctx context.Context, pools ports.PoolStore, provision ports.Provision) error {
-	chain, genesis, err := parseGenesis(provision.Genesis)
-	if err != nil {
-		return err
-	}
-	if err := pools.Add(ctx, provision.Pool); err != nil {
-		return err
-	}
-	return pools.Update(ctx, provision.Pool, func(state ports.PoolState, tx ports.PoolTx) error {
-		if state.Fence.Generation != 0 {
-			return nil
-		}
-		state.Fence, state.Label = ports.Fence{Serving: true, Generation: firstGeneration}, provision.Label
-		return storeEntry(ctx, state, tx, chain, genesis)
-	})
-}
-
-// FinishCreations completes every creation that was interrupted.
-func (r *Relay) FinishCreations(ctx context.Context) error {
-	var provisions []ports.Provision
-	err := r.shards.Control().View(ctx, func(tx ports.ControlTx) (err error) {
-		provisions, err = tx.Provisions.List(ctx)
-		return err
-	})
-	for _, provision := range provisions {
-		err = errors.Join(err, r.finish(ctx, provision))
-	}
-	return err
 }

@@ -47,10 +47,11 @@ type Shards struct {
 
 // opening is one attempt at a shard, which all its callers share.
 type opening struct {
-	done chan struct{}
-	db   ports.Database
-	err  error
-	at   time.Time // of its failure or retirement
+	done   chan struct{}
+	cancel context.CancelFunc
+	db     ports.Database
+	err    error
+	at     time.Time // of its failure or retirement
 }
 
 // OpenShards opens the control database, and makes a relay of it if it is new.
@@ -91,14 +92,7 @@ func (s *Shards) Get(ctx context.Context, name ports.ShardName) (ports.Database,
 	if name == ports.ControlShard {
 		return s.control, nil
 	}
-	s.mu.Lock()
-	attempt := s.opened[name]
-	if attempt == nil || attempt.err != nil && s.clock.Now().Sub(attempt.at).Abs() >= reopenAfter {
-		attempt = &opening{done: make(chan struct{})}
-		s.opened[name] = attempt
-		go s.connect(context.WithoutCancel(ctx), name, attempt)
-	}
-	s.mu.Unlock()
+	attempt := s.attempt(ctx, name)
 	select {
 	case <-attempt.done:
 		return attempt.db, attempt.err
@@ -107,9 +101,23 @@ func (s *Shards) Get(ctx context.Context, name ports.ShardName) (ports.Database,
 	}
 }
 
+// attempt returns the shard's present opening, and begins one if it is time to.
+func (s *Shards) attempt(ctx context.Context, name ports.ShardName) *opening {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	attempt := s.opened[name]
+	if attempt == nil || attempt.err != nil && s.clock.Now().Sub(attempt.at).Abs() >= reopenAfter {
+		attempt = &opening{done: make(chan struct{})}
+		s.opened[name] = attempt
+		connecting, cancel := context.WithTimeout(context.WithoutCancel(ctx), Patience)
+		attempt.cancel = cancel
+		go s.connect(connecting, name, attempt)
+	}
+	return attempt
+}
+
 func (s *Shards) connect(ctx context.Context, name ports.ShardName, attempt *opening) {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
-	defer cancel()
+	defer attempt.cancel()
 	db, err := s.openRegistered(ctx, name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -144,7 +152,7 @@ func (s *Shards) openRegistered(ctx context.Context, name ports.ShardName) (port
 }
 
 func (s *Shards) checkStamps(ctx context.Context, db ports.Database, shard ports.Shard) error {
-	for _, role := range shardRoles {
+	for _, role := range ShardRoles {
 		if shard.State(role) == ports.ShardNone {
 			continue
 		}
@@ -153,13 +161,15 @@ func (s *Shards) checkStamps(ctx context.Context, db ports.Database, shard ports
 			return err
 		}
 		if stamp != (ports.Stamp{Relay: s.Identity.ID, Shard: shard.ID}) {
-			return ErrShardIdentity.Withf("its URL leads to another database than the one registered as %s", shard.Name)
+			return errOtherDatabase(shard.Name)
 		}
 	}
 	return nil
 }
 
-var shardRoles = []ports.Role{ports.RolePool, ports.RoleReplay}
+func errOtherDatabase(name ports.ShardName) error {
+	return ErrShardIdentity.Withf("the URL of %s leads to another database than the one that was registered", name)
+}
 
 func keeperOf(db ports.Database, role ports.Role) ports.StampKeeper {
 	if role == ports.RolePool {
@@ -214,6 +224,7 @@ func (s *Shards) Reload() error {
 }
 
 func (o *opening) close() error {
+	o.cancel()
 	if <-o.done; o.db == nil {
 		return nil
 	}

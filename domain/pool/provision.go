@@ -1,0 +1,100 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tarnmem/tarn/domain/job"
+	"github.com/tarnmem/tarn/domain/route"
+	"github.com/tarnmem/tarn/ports"
+)
+
+// CreationJob finishes the creation of a pool, should its request not.
+const CreationJob ports.JobKind = "creation"
+
+const (
+	firstGeneration ports.Generation = 1
+	// The request has this long to itself.
+	creationHeadStart = 2 * time.Second
+)
+
+func creationJobID(pool ports.PoolID) ports.JobID { return ports.NewJobID(CreationJob, pool.String()) }
+
+// Handlers lets a relay finish the creations that were interrupted.
+func Handlers(shards *route.Shards) job.Handlers {
+	onPool := func(act func(context.Context, *route.Shards, ports.PoolID) error) func(context.Context, ports.Job) error {
+		return func(ctx context.Context, job ports.Job) error {
+			var pool ports.PoolID
+			if err := pool.UnmarshalText([]byte(job.ID.Subject())); err != nil {
+				return err
+			}
+			return act(ctx, shards, pool)
+		}
+	}
+	return job.Handlers{CreationJob: {Parallel: 4, Run: onPool(FinishCreation), Abandon: onPool(abandonCreation)}}
+}
+
+// FinishCreation gives a reserved pool to its shard, and publishes its route.
+func FinishCreation(ctx context.Context, shards *route.Shards, pool ports.PoolID) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*route.Patience)
+	defer cancel()
+	var provision ports.Provision
+	err := shards.Control().View(ctx, func(tx ports.ControlTx) (err error) {
+		provision, err = tx.Provisions.Get(ctx, pool)
+		return err
+	})
+	if err != nil {
+		return orIfMissing(err, nil) // another runner has published it
+	}
+	db, err := shards.Get(ctx, provision.Shard)
+	if err != nil {
+		return err
+	}
+	if err := plant(ctx, db.Pools(), provision); err != nil {
+		return err
+	}
+	return shards.Control().Update(ctx, func(tx ports.ControlTx) error {
+		if current, err := tx.Provisions.Get(ctx, pool); err != nil {
+			return orIfMissing(err, nil)
+		} else if current.Shard != provision.Shard {
+			return ports.ErrBusy.Withf("the creation of %s was dropped and begun again", pool)
+		}
+		if err := tx.Routes.PutPool(ctx, pool, ports.Route{Shard: provision.Shard, Generation: firstGeneration}); err != nil {
+			return err
+		}
+		if err := tx.Statistics.Put(ctx, []ports.PoolStatistics{{Pool: pool, Label: provision.Label, Devices: 1}}); err != nil {
+			return err
+		}
+		return endCreation(ctx, tx, pool)
+	})
+}
+
+// abandonCreation frees the shard. The grant stays the pool's, so its founder
+// can try again.
+func abandonCreation(ctx context.Context, shards *route.Shards, pool ports.PoolID) error {
+	return shards.Control().Update(ctx, func(tx ports.ControlTx) error { return endCreation(ctx, tx, pool) })
+}
+
+func endCreation(ctx context.Context, tx ports.ControlTx, pool ports.PoolID) error {
+	return errors.Join(tx.Provisions.Delete(ctx, pool), tx.Jobs.Delete(ctx, creationJobID(pool)))
+}
+
+// plant gives the shard the pool. A late runner finds a generation or a mark,
+// which stay even after the pool has moved away, and does nothing.
+func plant(ctx context.Context, pools ports.PoolStore, provision ports.Provision) error {
+	chain, genesis, err := parseGenesis(provision.Genesis)
+	if err != nil {
+		return err
+	}
+	if err := pools.Add(ctx, provision.Pool); err != nil {
+		return err
+	}
+	return pools.Update(ctx, provision.Pool, func(state ports.PoolState, tx ports.PoolTx) error {
+		if state.Fence.Generation != 0 || state.Mark != (ports.MoveMark{}) {
+			return nil
+		}
+		state.Fence, state.Label = ports.Fence{Serving: true, Generation: firstGeneration}, provision.Label
+		return storeEntry(ctx, state, tx, chain, genesis)
+	})
+}
