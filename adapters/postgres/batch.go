@@ -41,7 +41,9 @@ func (s batchStore) Commit(ctx context.Context, query ports.BatchQuery, decide f
 			second.Queue(replaydb.NonceDelete, int64(n.Minute), int64(n.Bucket), n.Hash)
 		}
 		for _, log := range change.Appends {
-			queueLog(&second, log)
+			if err := queueLog(ctx, &second, poolTx{s.db, pooldb.New(conn), log.Pool[:]}, log); err != nil {
+				return err
+			}
 		}
 		second.Queue(commit)
 		return conn.SendBatch(context.WithoutCancel(ctx), &second).Close()
@@ -98,10 +100,16 @@ func queuePools(batch *pgx.Batch, query ports.BatchQuery, view ports.BatchView) 
 	}, &row.ID, &row.Seq)
 }
 
-func queueLog(batch *pgx.Batch, log ports.LogAppend) {
-	c, head := recordColumns(log.Pool[:], log.Records), log.Head()
+// queueLog queues a log's records, or copies them at once if they are many.
+func queueLog(ctx context.Context, batch *pgx.Batch, tx poolTx, log ports.LogAppend) error {
+	head := log.Head()
+	batch.Queue(pooldb.PoolAdvance, int64(head.Seq), head.Digest[:], tx.pool)
+	if len(log.Records) >= copyFrom {
+		return tx.AddRecords(ctx, log.Records)
+	}
+	c := recordColumns(tx.pool, log.Records)
 	batch.Queue(pooldb.RecordAdd, c.Pool, c.Seqs, c.Ids, c.Digests, c.Envelopes)
-	batch.Queue(pooldb.PoolAdvance, int64(head.Seq), head.Digest[:], c.Pool)
+	return nil
 }
 
 // onRow scans each of a queued query's rows into columns, and then calls use.

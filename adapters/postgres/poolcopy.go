@@ -22,8 +22,21 @@ func (tx poolTx) Changed(ctx context.Context, after, last ports.Change) (ports.C
 	}, cmp.Or(entriesErr, devicesErr, offersErr, recordsErr)
 }
 
+// copyFrom is the number of records from which COPY, which fills whole pages at
+// a time, is worth its own round trip.
+const copyFrom = 128
+
 func (tx poolTx) AddRecords(ctx context.Context, records []ports.Record) error {
-	return tx.q.RecordAdd(ctx, recordColumns(tx.pool, records))
+	if len(records) < copyFrom {
+		return tx.q.RecordAdd(ctx, recordColumns(tx.pool, records))
+	}
+	rows := make([]pooldb.RecordCopyParams, len(records))
+	for i := range records {
+		record := &records[i]
+		rows[i] = pooldb.RecordCopyParams{Pool: tx.pool, Seq: int64(record.Seq), ID: record.ID[:], Digest: record.Digest[:], Envelope: record.Envelope}
+	}
+	_, err := tx.q.RecordCopy(ctx, rows)
+	return err
 }
 
 func recordColumns(pool []byte, records []ports.Record) pooldb.RecordAddParams {

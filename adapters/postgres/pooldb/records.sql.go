@@ -31,6 +31,14 @@ func (q *Queries) RecordAdd(ctx context.Context, arg RecordAddParams) error {
 	return err
 }
 
+type RecordCopyParams struct {
+	Pool     []byte
+	Seq      int64
+	ID       []byte
+	Digest   []byte
+	Envelope []byte
+}
+
 const RecordDigest = `-- name: RecordDigest :one
 SELECT digest FROM records WHERE pool = $1 AND seq = $2
 `

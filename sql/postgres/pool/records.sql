@@ -15,3 +15,6 @@ SELECT id, seq FROM records WHERE id = ANY(@ids::bytea[]);
 -- name: RecordAdd :exec
 INSERT INTO records (pool, seq, id, digest, envelope)
 SELECT @pool::bytea, unnest(@seqs::bigint[]), unnest(@ids::bytea[]), unnest(@digests::bytea[]), unnest(@envelopes::bytea[]);
+
+-- name: RecordCopy :copyfrom
+INSERT INTO records (pool, seq, id, digest, envelope) VALUES ($1, $2, $3, $4, $5);
