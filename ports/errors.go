@@ -55,6 +55,10 @@ var (
 	ErrInternal = NewError(Internal, "internal", "internal error", "")
 )
 
+// ErrOutcomeUnknown is the cause of an [ErrDatabase] whose commit was sent and
+// not confirmed. The change may be stored, now or later, or be lost.
+var ErrOutcomeUnknown = NewError(Unavailable, "outcome_unknown", "its outcome is unknown", "")
+
 func (e *Error) Error() string {
 	if e.Cause == nil {
 		return e.Message

@@ -22,11 +22,11 @@ func (s batchStore) Lanes() int {
 }
 
 func (s batchStore) Commit(ctx context.Context, query ports.BatchQuery, decide func(ports.BatchView) (ports.BatchChange, error)) error {
-	return s.db.borrow(ctx, func(conn *pgx.Conn) error {
+	return s.db.change(ctx, func(conn *pgx.Conn, second *pgx.Batch) error {
 		view := ports.NewBatchView(query, func(pool ports.PoolID) ([]ports.Device, error) {
 			return poolTx{s.db, pooldb.New(conn), pool[:]}.Devices(ctx, 0)
 		})
-		var first, second pgx.Batch
+		var first pgx.Batch
 		first.Queue(beginWrite)
 		queueNonces(&first, query.Nonces, view)
 		queuePools(&first, query, view)
@@ -41,12 +41,11 @@ func (s batchStore) Commit(ctx context.Context, query ports.BatchQuery, decide f
 			second.Queue(replaydb.NonceDelete, int64(n.Minute), int64(n.Bucket), n.Hash)
 		}
 		for _, log := range change.Appends {
-			if err := queueLog(ctx, &second, poolTx{s.db, pooldb.New(conn), log.Pool[:]}, log); err != nil {
+			if err := queueLog(ctx, second, poolTx{s.db, pooldb.New(conn), log.Pool[:]}, log); err != nil {
 				return err
 			}
 		}
-		second.Queue(commit)
-		return conn.SendBatch(context.WithoutCancel(ctx), &second).Close()
+		return nil
 	})
 }
 

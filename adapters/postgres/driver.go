@@ -21,6 +21,10 @@ import (
 const (
 	defaultMaxConns       = 16
 	defaultConnectTimeout = 3 * time.Second
+	// How long a frozen process keeps its transaction's locks. A relay's stop
+	// every other process.
+	instanceIdleLimit = "30s"
+	relayIdleLimit    = "10s"
 )
 
 // Driver opens postgres:// and postgresql:// URLs.
@@ -43,12 +47,23 @@ func (Driver) Open(ctx context.Context, options ports.OpenOptions) (ports.Databa
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, defaultConnectTimeout)
 	parameters := config.ConnConfig.RuntimeParams
 	parameters["application_name"] = cmp.Or(parameters["application_name"], "tarn")
-	config.AfterConnect = prepareSession
+	all := &sockets{open: map[*socket]struct{}{}}
+	config.BeforeConnect = func(_ context.Context, config *pgx.ConnConfig) error {
+		all.attach(&config.Config)
+		return nil
+	}
+	idleLimit := relayIdleLimit
+	if options.Plaintext {
+		idleLimit = instanceIdleLimit
+	}
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error { return prepareSession(ctx, conn, idleLimit) }
 	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {
 		return nil, ports.ErrConfig.Withf("cannot use %s", options.URL).Wrap(err)
 	}
-	return &database{url: options.URL, pool: pool}, nil
+	db := &database{url: options.URL, pool: pool, writers: newWriters(int(config.MaxConns))}
+	db.life, db.end = context.WithCancel(context.WithoutCancel(ctx))
+	return db, nil
 }
 
 // An unescaped '/', '?', '#' or '@' in a password would turn the rest of it
@@ -84,10 +99,10 @@ func verifiesRemoteHosts(config *pgconn.Config) bool {
 
 const oldestServer = 150000
 
-func prepareSession(ctx context.Context, conn *pgx.Conn) error {
+func prepareSession(ctx context.Context, conn *pgx.Conn, idleLimit string) error {
 	var version int
 	var schema string
-	if err := conn.QueryRow(ctx, sessionSetup, pgx.QueryExecModeSimpleProtocol).Scan(&version, &schema, nil); err != nil {
+	if err := conn.QueryRow(ctx, sessionSetup, pgx.QueryExecModeExec, idleLimit).Scan(&version, &schema, nil); err != nil {
 		return err
 	}
 	if version < oldestServer {

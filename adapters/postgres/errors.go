@@ -56,7 +56,7 @@ func (db *database) translate(err error) error {
 			WithHint("use the host name in its certificate, and name its CA with sslrootcert=FILE").Wrap(untrusted)
 	}
 	_, network := errors.AsType[*net.OpError](err)
-	if connecting || network || errors.Is(err, pgconn.ErrConnClosed) ||
+	if connecting || network || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, net.ErrClosed) ||
 		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded) {
 		return db.unavailable(err)
 	}

@@ -19,7 +19,7 @@ const sessionSetup = `SELECT current_setting('server_version_num')::int,
     set_config('synchronous_commit',
       CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false),
     set_config('lock_timeout', '10s', false),
-    set_config('idle_in_transaction_session_timeout', '30s', false),
+    set_config('idle_in_transaction_session_timeout', $1, false),
     set_config('client_min_messages', 'warning', false),
     -- A statement is planned once a connection. A scan chosen while its table
     -- was small would stay until the next ANALYZE, however fast the table grew.

@@ -1,0 +1,149 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/tarnmem/tarn/ports"
+)
+
+// commitPatience bounds the wait of a caller that has no deadline.
+const commitPatience = 10 * time.Second
+
+// writers bounds the write transactions, so that commits which wait for a
+// standby leave connections to reads.
+type writers struct {
+	slots     chan struct{}
+	abandoned atomic.Int32 // commits that outlived their callers' wait
+}
+
+func newWriters(connections int) *writers {
+	return &writers{slots: make(chan struct{}, max(connections-max(connections/8, 1), 1))}
+}
+
+func (db *database) takeSlot(ctx context.Context) error {
+	select {
+	case db.writers.slots <- struct{}{}:
+		return nil
+	default:
+	}
+	if waiting := int(db.writers.abandoned.Load()); waiting >= cap(db.writers.slots) {
+		return ports.ErrDatabase.Withf("%s has not confirmed %d earlier commits", db.url, waiting).WithHint(standbyHint)
+	}
+	ctx, cancel := patiently(ctx)
+	defer cancel()
+	select {
+	case db.writers.slots <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func patiently(ctx context.Context) (context.Context, context.CancelFunc) {
+	if _, bounded := ctx.Deadline(); bounded {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, commitPatience)
+}
+
+// change runs one write transaction. work begins it, and may queue statements
+// on last, which travel with the commit.
+func (db *database) change(ctx context.Context, work func(conn *pgx.Conn, last *pgx.Batch) error) error {
+	if err := db.takeSlot(ctx); err != nil {
+		return db.translate(err)
+	}
+	var conn *pgxpool.Conn
+	finish := func() {
+		if conn != nil {
+			release(conn)
+		}
+		<-db.writers.slots
+	}
+	committing := false
+	defer func() {
+		if !committing {
+			finish()
+		}
+	}()
+	conn, err := db.pool.Acquire(ctx)
+	if err != nil {
+		return db.translate(err)
+	}
+	var last pgx.Batch
+	if err = work(conn.Conn(), &last); err == nil {
+		err = ctx.Err()
+	}
+	if err != nil {
+		return db.translate(err)
+	}
+	committing = true
+	s, done := sessionOf(conn.Conn()), make(chan error, 1)
+	go func() {
+		err := db.commit(conn.Conn(), &last)
+		finish()
+		done <- err
+	}()
+	return db.await(ctx, s, done)
+}
+
+// await returns a commit's outcome, or leaves the commit running.
+func (db *database) await(ctx context.Context, s *session, done <-chan error) error {
+	ctx, cancel := patiently(ctx)
+	defer cancel()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+	}
+	db.writers.abandoned.Add(1)
+	go func() {
+		defer db.writers.abandoned.Add(-1)
+		defer context.AfterFunc(db.life, s.sever)()
+		<-done
+	}()
+	return db.unconfirmed(ctx.Err())
+}
+
+// commit sends last and COMMIT. Nothing cancels it: that would make a commit
+// which waits for a standby visible without its copy.
+func (db *database) commit(conn *pgx.Conn, last *pgx.Batch) (err error) {
+	ctx, s := context.Background(), sessionOf(conn)
+	s.mute.Store(true)
+	s.warning = nil
+	var tag pgconn.CommandTag
+	if last.Len() == 0 {
+		tag, err = conn.Exec(ctx, commit)
+	} else {
+		last.Queue(commit).Exec(func(result pgconn.CommandTag) error {
+			tag = result
+			return nil
+		})
+		err = conn.SendBatch(ctx, last).Close()
+	}
+	if conn.IsClosed() {
+		return db.unconfirmed(err)
+	}
+	s.mute.Store(false)
+	switch {
+	case err != nil:
+		return db.translate(err)
+	case tag.String() != commit:
+		return pgx.ErrTxCommitRollback
+	case s.warning != nil: // all that tells of a wait which an operator cancelled
+		return db.unconfirmed(errors.New(s.warning.Message))
+	}
+	return nil
+}
+
+const standbyHint = "check that the server is running, and that its synchronous standby, if it has one, is connected"
+
+func (db *database) unconfirmed(cause error) error {
+	return ports.ErrDatabase.Withf("%s did not confirm a commit", db.url).WithHint(standbyHint).Wrap(ports.ErrOutcomeUnknown.Wrap(cause))
+}
