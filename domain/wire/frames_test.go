@@ -31,7 +31,7 @@ func FuzzParseFrames(f *testing.F) {
 
 func FuzzParsePage(f *testing.F) {
 	f.Add(wire.EncodePage(ports.Page{Heads: ports.Heads{Log: ports.Cursor{Seq: 1}}, Items: [][]byte{[]byte("one")}}))
-	f.Add(bytes.Repeat([]byte{0xff}, 80))
+	f.Add(bytes.Repeat([]byte{0xff}, 112))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		page, err := wire.ParsePage(body)
 		if err == nil && (!bytes.Equal(wire.EncodePage(page), body) || page.Heads.Log.Seq < 0 || page.Heads.Chain.Length < 0) {

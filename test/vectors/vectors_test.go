@@ -83,7 +83,7 @@ func TestFraming(t *testing.T) {
 	run(t, "sequences", func(body []byte) ([]ports.Seq, error) { return wire.ParseSeqs(body, 2) })
 	run(t, "pages", func(body []byte) (object, error) {
 		page, err := wire.ParsePage(body)
-		return object{"log": page.Heads.Log, "chain": page.Heads.Chain, "items": page.Items}, err
+		return object{"log": page.Heads.Log, "chain": page.Heads.Chain, "digest": page.Digest, "items": page.Items}, err
 	})
 }
 
