@@ -55,7 +55,7 @@ func TestTwentyProcessesMigrateOnce(t *testing.T) {
 		h := newHost(t, "TARN_DATABASE_URL="+engine.URL(t).Reveal(), "TARN_RELAY_DATABASE_URL="+engine.URL(t).Reveal())
 		var applied []migrate.Step
 		for _, h := range []host{h, h.on(nextRelease)} {
-			h.atOnce("migrate", "up", "--local")
+			h.atOnce("remember", "Deploys go out on Tuesdays")
 			h.expectState(migrate.Current, "local")
 			applied = append(applied, h.atOnce("migrate", "up", "--relay")...)
 			h.expectState(migrate.Current, "control")
