@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
 	"strings"
 
@@ -21,6 +22,15 @@ type rememberCommand struct {
 
 // poolFlag is a pool's name or ID, or empty where the flag is not given.
 type poolFlag string
+
+// UnmarshalText refuses --pool "$UNSET", which would quietly share nothing.
+func (f *poolFlag) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		return errors.New("give a pool's name or ID")
+	}
+	*f = poolFlag(text)
+	return nil
+}
 
 func (c rememberCommand) Run(ctx context.Context, terminal *Terminal, here ports.Here, keeper *memory.Keeper) error {
 	workspace, err := here()

@@ -126,7 +126,11 @@ func parseFiles(files labels, root string) (ports.Paths, error) {
 		if strings.Contains(string(file), "\x00") {
 			return "", errors.New("a file's name holds a NUL")
 		}
-		if path := strings.TrimPrefix(string(file), root+"/"); path != "" {
+		path, inside := strings.CutPrefix(string(file), root+"/")
+		if inside {
+			path = strings.TrimLeft(path, "/")
+		}
+		if path != "" {
 			paths = append(paths, path)
 		}
 	}

@@ -56,14 +56,16 @@ func ProjectOfRemote(remote string) (ports.Project, bool) {
 // projectNamed reads the project of an import line: a name as export wrote it,
 // a remote, or a folder.
 func projectNamed(name string, here ports.Workspace) ports.Project {
+	// A folder's name has no slash, and a remote's project no user or scheme.
+	isRemote := strings.Contains(name, "://") || strings.Contains(name, "@") && strings.Contains(name, "/")
 	switch {
 	case name == "" || strings.TrimSuffix(name, "/") == here.Root:
 		return here.Project
 	case isAbsolute(name):
 		return ports.Project(baseName(name))
-	case strings.Contains(name, "://") || strings.Contains(name, "@") && strings.Contains(name, ":"):
+	case isRemote:
 		if project, ok := ProjectOfRemote(name); ok {
-			return project
+			return projectNamed(string(project), here)
 		}
 	}
 	return ports.Project(name)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -64,6 +65,9 @@ const (
 type analyser struct {
 	terms map[string]ports.Term
 }
+
+// analysers carry their words from one batch of a long sync to the next.
+var analysers = sync.Pool{New: func() any { return newAnalyser() }}
 
 func newAnalyser() *analyser { return &analyser{terms: map[string]ports.Term{}} }
 

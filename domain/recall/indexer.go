@@ -28,14 +28,13 @@ const (
 // An Indexer keeps the index in step with the memories that one transaction
 // writes. Call [Indexer.Flush] before the transaction ends.
 type Indexer struct {
-	tx       ports.LocalTx
-	analyser *analyser
-	pending  map[ports.ProjectKey]tally
+	tx      ports.LocalTx
+	pending map[ports.ProjectKey]tally
 }
 
 // NewIndexer first rebuilds an index that another analyser made.
 func NewIndexer(ctx context.Context, tx ports.LocalTx) (*Indexer, error) {
-	ix := &Indexer{tx: tx, analyser: newAnalyser(), pending: map[ports.ProjectKey]tally{}}
+	ix := &Indexer{tx: tx, pending: map[ports.ProjectKey]tally{}}
 	version, err := tx.Index().Version(ctx)
 	if err == nil && version != analyserVersion {
 		err = ix.rebuild(ctx)
@@ -133,10 +132,12 @@ func (ix *Indexer) put(ctx context.Context, memories []ports.Memory, places []po
 	if len(memories) == 0 {
 		return nil
 	}
+	a := analysers.Get().(*analyser)
+	defer analysers.Put(a)
 	entries := make([]ports.IndexEntry, len(memories))
 	for i := range memories {
 		key := keyOf(memories[i].Project)
-		terms := ix.analyser.entryTerms(&memories[i], projectTerm(key))
+		terms := a.entryTerms(&memories[i], projectTerm(key))
 		entries[i] = ports.IndexEntry{Place: places[i], Memory: memories[i].Seq, Terms: terms}
 		ix.tallyOf(key).add(terms, 1)
 	}

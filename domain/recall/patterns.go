@@ -8,7 +8,7 @@ import (
 )
 
 // spellings returns the ways in which an entry may hold a pattern. Each is a
-// list of steps, and each step the terms that may stand there.
+// list of steps, and each step the terms that may stand there, in order.
 func (p *plan) spellings(pattern pattern) (spellings [][][]ports.Term) {
 	var steps [][]ports.Term
 	for _, term := range pattern.terms {
@@ -47,7 +47,7 @@ func (p *plan) admits(entryTerms string) bool {
 func holdsInOrder(terms []string, steps [][]ports.Term) bool {
 	for start := 0; start+len(steps) <= len(terms); start++ {
 		taken := 0
-		for taken < len(steps) && slices.Contains(steps[taken], ports.Term(terms[start+taken])) {
+		for taken < len(steps) && contains(steps[taken], ports.Term(terms[start+taken])) {
 			taken++
 		}
 		if taken == len(steps) {

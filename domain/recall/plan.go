@@ -10,11 +10,8 @@ import (
 	"github.com/tarnmem/tarn/ports"
 )
 
-const (
-	// maxClues is the width of a clueSet.
-	maxClues      = 64
-	maxExpansions = 256
-)
+// maxClues is the width of a clueSet.
+const maxClues = 64
 
 // A clue is one thing that a query asks for, and the terms that stand for it.
 type clue struct {
@@ -127,7 +124,7 @@ func (s *snapshot) expand(ctx context.Context, p *plan) error {
 			return err
 		}
 		maps.Copy(known, shorter)
-		p.expansions[prefix] = commonest(known, maxExpansions)
+		p.expansions[prefix] = inScope(known)
 		if i < len(p.prefixes) {
 			p.add(wordClue, 1, known, p.expansions[prefix]...)
 		}
@@ -155,11 +152,7 @@ func (s *snapshot) respell(ctx context.Context, p *plan, unknown []token) error 
 	return nil
 }
 
-// commonest returns the terms that most entries in scope hold.
-func commonest(known map[ports.Term]frequency, limit int) []ports.Term {
-	terms := slices.DeleteFunc(slices.Collect(maps.Keys(known)), func(t ports.Term) bool { return known[t].here == 0 })
-	slices.SortFunc(terms, func(a, b ports.Term) int {
-		return cmp.Or(cmp.Compare(known[b].here, known[a].here), cmp.Compare(a, b))
-	})
-	return terms[:min(len(terms), limit)]
+// inScope returns, in order, the terms that some entry in scope holds.
+func inScope(known map[ports.Term]frequency) []ports.Term {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(t ports.Term) bool { return known[t].here == 0 })
 }

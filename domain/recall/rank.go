@@ -3,7 +3,6 @@ package recall
 import (
 	"bytes"
 	"cmp"
-	"math"
 	"math/bits"
 	"slices"
 	"strings"
@@ -12,12 +11,9 @@ import (
 )
 
 // What each signal counts for, beside a word in the memory's own text.
-var (
+const (
 	// BM25's k1 and b.
-	saturation, lengthPenalty = 0.9, 0.3
-	// A word of the memories around it: an answer follows its question, and a
-	// fix its fault. The order is that of lead.near.
-	nearShares = [4]float64{0.4, 0.7, 0.5, 0.3}
+	saturation, lengthPenalty = 0.9, 0.4
 	// A word anywhere in its conversation.
 	threadShare = 0.3
 	// Two of the query's words side by side, as a share of the commoner's weight.
@@ -28,10 +24,12 @@ var (
 	mentionShare = 0.3
 	dateShare    = 1.5
 	// A memory by a person whom the query names is worth this many times more.
-	speakerFactor = 1.35
-	// A longer memory has more to say.
-	substanceShare = 0.1
+	speakerFactor = 1.5
 )
+
+// nearShares is for a word of the memories around it, in the order of lead.near:
+// an answer follows its question, and a fix its fault.
+var nearShares = [4]float64{0.5, 0.7, 0.5, 0.3}
 
 // A reading is what an entry's terms add to its lead.
 type reading struct {
@@ -104,11 +102,7 @@ func (p *plan) rank(window []lead, candidates []ports.Candidate) []hit {
 	for i, candidate := range candidates {
 		l := leads[candidate.Place]
 		r := p.read(l, candidate.Terms, byTerm, &follows)
-		score := p.score(l, &r)
-		if l.near != [4]clueSet{} || l.place&lastPosition != 0 {
-			score *= math.Pow(max(1, min(r.length, 2*p.meanLength))/p.meanLength, substanceShare)
-		}
-		hits[i] = hit{candidate, score, candidate.State == ports.Active && p.admits(candidate.Terms)}
+		hits[i] = hit{candidate, p.score(l, &r), candidate.State == ports.Active && p.admits(candidate.Terms)}
 	}
 	slices.SortFunc(hits, func(a, b hit) int {
 		return cmp.Or(cmp.Compare(b.score, a.score), b.Time.Compare(a.Time), bytes.Compare(a.ID[:], b.ID[:]))

@@ -17,7 +17,7 @@ const (
 
 // windowSize leads are read and ranked together. It does not follow the limit,
 // so that pages of any size add up to the same list.
-var windowSize = 200
+const windowSize = 200
 
 // The errors of a search.
 var (

@@ -1,6 +1,7 @@
 package recall
 
 import (
+	"cmp"
 	"container/heap"
 	"context"
 	"math/bits"
@@ -11,9 +12,9 @@ import (
 
 // The index is asked for the places of the rarest clues, until the next would
 // take their number past the budget. The rest only count once an entry is read.
-var (
-	placeBudget int64 = 40_000
-	minFetched        = 2
+const (
+	placeBudget = 40_000
+	minFetched  = 2
 )
 
 // A lead is a place that holds some clues, scored without reading its entry.
@@ -61,8 +62,8 @@ func (s *snapshot) leads(ctx context.Context, p *plan) (queue, error) {
 	return leads, nil
 }
 
-func contains(ascending []ports.Place, place ports.Place) bool {
-	_, found := slices.BinarySearch(ascending, place)
+func contains[T cmp.Ordered](ascending []T, value T) bool {
+	_, found := slices.BinarySearch(ascending, value)
 	return found
 }
 

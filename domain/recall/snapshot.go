@@ -90,14 +90,22 @@ func (s *snapshot) sum(counts []ports.TermCount) map[ports.Term]frequency {
 }
 
 // match is [ports.IndexReader.Match] within the scope. Where the caller knows
-// that no other project has a match, the index is spared the scope's term.
-func (s *snapshot) match(ctx context.Context, groups [][]ports.Term, onlyHere bool) ([]ports.Place, error) {
+// that no other project has a match, the index is spared the scope's term. Only
+// the last group may be long.
+func (s *snapshot) match(ctx context.Context, groups [][]ports.Term, onlyHere bool) (places []ports.Place, err error) {
+	// Both engines check each alternative at each place.
+	const maxAlternatives = 64
+	first, last := slices.Clip(groups[:len(groups)-1]), groups[len(groups)-1]
 	if !s.everywhere && !onlyHere {
-		groups = append(slices.Clip(groups), []ports.Term{projectTerm(s.project)})
+		first = append(first, []ports.Term{projectTerm(s.project)})
 	}
-	places, err := s.index.Match(ctx, groups)
-	if len(s.hidden) > 0 {
-		places = slices.DeleteFunc(places, func(p ports.Place) bool { return s.hidden[p] })
+	for some := range slices.Chunk(last, maxAlternatives) {
+		found, err := s.index.Match(ctx, append(first, some))
+		if err != nil {
+			return nil, err
+		}
+		places = append(places, found...)
 	}
-	return places, err
+	slices.Sort(places)
+	return slices.DeleteFunc(slices.Compact(places), func(p ports.Place) bool { return s.hidden[p] }), nil
 }

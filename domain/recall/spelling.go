@@ -40,7 +40,7 @@ func (s *snapshot) nearest(ctx context.Context, t token) (token, frequency, erro
 	// Slips are undone before stemming: a misspelt ending does not come off.
 	spellings := map[ports.Term]string{}
 	for _, spelling := range oneSlipFrom(typed) {
-		if term := ports.Term(stem(spelling)); spellings[term] == "" && !stopWords[spelling] {
+		if term := ports.Term(stem(spelling)); spellings[term] == "" && !stopWords[spelling] && !stopWords[string(term)] {
 			spellings[term] = spelling
 		}
 	}
@@ -48,8 +48,8 @@ func (s *snapshot) nearest(ctx context.Context, t token) (token, frequency, erro
 	if err != nil {
 		return token{}, frequency{}, err
 	}
-	if best := commonest(near, 1); len(best) > 0 {
-		return token{term: best[0], spelled: spellings[best[0]]}, near[best[0]], nil
+	if best := commonest(near); best != "" {
+		return token{term: best, spelled: spellings[best]}, near[best], nil
 	}
 	if len(typed) < twoSlipsLength {
 		return token{}, frequency{}, nil
@@ -58,10 +58,18 @@ func (s *snapshot) nearest(ctx context.Context, t token) (token, frequency, erro
 	maps.DeleteFunc(near, func(term ports.Term, _ frequency) bool {
 		return len(term) < twoSlipsLength-2 || edlib.OSADamerauLevenshteinDistance(string(term), string(t.term)) > 2
 	})
-	if best := commonest(near, 1); len(best) > 0 {
-		return token{term: best[0], spelled: string(best[0])}, near[best[0]], err
+	best := commonest(near)
+	return token{term: best, spelled: string(best)}, near[best], err
+}
+
+// commonest returns the term that most entries in scope hold, or "".
+func commonest(known map[ports.Term]frequency) (best ports.Term) {
+	for _, term := range inScope(known) {
+		if known[term].here > known[best].here {
+			best = term
+		}
 	}
-	return token{}, frequency{}, err
+	return best
 }
 
 // oneSlipFrom lists word with two letters swapped, or one dropped, changed or
