@@ -101,16 +101,16 @@ func objectsOf(catalog ports.Catalog) objects {
 }
 
 func describe(column ports.Column) string {
-	text := column.Type
+	words := []string{column.Type}
 	if column.NotNull {
-		text += " NOT NULL"
+		words = append(words, "NOT NULL")
 	}
 	for _, clause := range [][2]string{{"DEFAULT", column.Default}, {"GENERATED", column.Generated}, {"COLLATE", column.Collation}} {
 		if clause[1] != "" {
-			text += " " + clause[0] + " " + clause[1]
+			words = append(words, clause[:]...)
 		}
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 // compare names a table that only one side has once, without its parts.

@@ -68,7 +68,7 @@ func (h host) on(r release) host {
 func (h host) command(args ...string) *exec.Cmd {
 	command := exec.CommandContext(h.t.Context(), h.binary, append([]string{"--json"}, args...)...)
 	inherited := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "TARN_") })
-	command.Dir, command.Env = buildDir, append(inherited, h.env...)
+	command.Dir, command.Env = buildDir, slices.Concat(inherited, h.env)
 	return command
 }
 
