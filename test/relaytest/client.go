@@ -60,6 +60,30 @@ func (r Request) Send(ctx context.Context) (Response, error) {
 	return Do(r.Client, request)
 }
 
+// Flood sends copies of the request at once, spread over the relays, and counts
+// the answers by their code. Successes count under "".
+func (r Request) Flood(ctx context.Context, copies int, relays ...string) map[ports.Code]int {
+	start, codes := make(chan struct{}), make(chan ports.Code)
+	for i := range copies {
+		twin := r
+		twin.URL = relays[i%len(relays)]
+		go func() {
+			<-start
+			if _, err := twin.Send(ctx); err != nil {
+				codes <- ports.Classify(err).Code
+			} else {
+				codes <- ""
+			}
+		}()
+	}
+	close(start)
+	counts := map[ports.Code]int{}
+	for range copies {
+		counts[<-codes]++
+	}
+	return counts
+}
+
 // Do is [Request.Send] for any HTTP request. The client may be nil.
 func Do(client *http.Client, request *http.Request) (Response, error) {
 	if client == nil {

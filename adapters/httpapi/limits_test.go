@@ -1,0 +1,100 @@
+package httpapi_test
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tarnmem/tarn/domain/envelope"
+	"github.com/tarnmem/tarn/domain/wire"
+	"github.com/tarnmem/tarn/ports"
+	"github.com/tarnmem/tarn/test/relaytest"
+	"github.com/tarnmem/tarn/test/testdb"
+)
+
+func TestRateLimits(t *testing.T) {
+	t.Parallel()
+	const burst = 10
+	relay := relaytest.StartWith(t, relaytest.Options{
+		Databases: ports.RelayDatabases{Control: ports.DatabaseConfig{URL: testdb.SQLite.URL(t)}},
+		RateLimit: ports.RateLimit{Burst: burst, PerSecond: 1 / time.Hour.Seconds()},
+	})
+	owner := relay.Founder(t)
+	writer := owner.Enroll(t, ports.Writer)
+	relay.Clock.Advance(burst * time.Hour)
+	pull := func(device *relaytest.Device) (relaytest.Response, error) {
+		return device.Sign(wire.PullTarget(owner.Pool, ports.Cursor{}), nil).Send(t.Context())
+	}
+	for range burst {
+		expect(t, errorOf(pull(writer)), nil)
+		expect(t, errorOf(pull(owner.Stranger())), wire.ErrNotMember)
+	}
+	for _, limited := range []*relaytest.Device{writer, owner.Stranger()} {
+		if response, err := pull(limited); response.Status != 429 || response.Problem.Code != "busy" || response.Header.Get("Retry-After") != "1" {
+			t.Errorf("got %d %v, %v", response.Status, response.Header, err)
+		}
+	}
+	expect(t, errorOf(pull(owner)), nil) // from the same address as both
+	relay.Clock.Advance(time.Hour)
+	expect(t, errorOf(pull(writer)), nil)
+	expect(t, errorOf(pull(writer)), wire.ErrBusy)
+}
+
+func TestAFullQueueAnswersBusyAtOnce(t *testing.T) {
+	s := onSQLite(t)
+	// The queue takes 24 MiB: two of these requests, and not a third.
+	records := slices.Repeat(s.owner.Seal(t, strings.Repeat("x", wire.MaxRecordBytes-envelope.Overhead)), 9)
+	large := []relaytest.Request{s.owner.AppendRequest(records...), s.owner.AppendRequest(records...), s.owner.AppendRequest(records...)}
+	held, release := s.holdWrites()
+	first := sendAll(t, appending(t, s.owner, "under way"))
+	<-held
+	s.Clock.Advance(-time.Minute) // however slow this machine, the database is not to count as stalled
+	queued := sendAll(t, large...)
+	expect(t, <-queued, wire.ErrBusy)
+	release(ports.ErrDatabase)
+	for _, result := range []<-chan error{first, queued, queued} {
+		expect(t, <-result, wire.ErrUnavailable)
+	}
+	s.beforeWrite.Store(nil)
+	expectSeqs(t, s.owner, records[:1], 1)
+}
+
+func TestAStalledDatabaseAnswersUnavailableAtOnce(t *testing.T) {
+	s := onSQLite(t)
+	held, release := s.holdWrites()
+	first := sendAll(t, appending(t, s.owner, "slow"))
+	<-held
+	s.Clock.Advance(time.Minute)
+	expect(t, send(t, appending(t, s.owner, "refused")), wire.ErrUnavailable)
+	release(nil)
+	expect(t, <-first, nil)
+	expectLog(t, s.owner, "slow")
+}
+
+func TestUploadsUnderWayAreBounded(t *testing.T) {
+	s := onSQLite(t)
+	large, client := strings.Repeat("x", 64<<10), patientClient(t)
+	var uploads []*io.PipeWriter
+	for range 3 {
+		request, err := s.owner.AppendRequest().HTTP(t.Context())
+		expect(t, err, nil)
+		body, upload := io.Pipe()
+		t.Cleanup(func() { _ = upload.Close() })
+		request.Body, request.ContentLength = body, wire.MaxRequestBytes
+		request.Header.Set("Expect", "100-continue")
+		go func() { _, _ = relaytest.Do(client, request) }()
+		expect(t, errorOf(upload.Write([]byte{0})), nil)
+		uploads = append(uploads, upload)
+	}
+	expect(t, send(t, appending(t, s.owner, large)), wire.ErrBusy)
+	expect(t, send(t, appending(t, s.owner, "small")), nil)
+
+	// A broken upload gives its room back, as soon as the relay notices.
+	expect(t, uploads[0].Close(), nil)
+	for deadline := time.Now().Add(20 * time.Second); send(t, appending(t, s.owner, large)) != nil && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+	expectLog(t, s.owner, "small", large)
+}
