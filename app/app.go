@@ -36,6 +36,9 @@ func run(ctx context.Context, command reflect.Value, terminal *cli.Terminal) err
 	var arguments []reflect.Value
 	var targets []any
 	for parameter := range command.Type().Ins() {
+		if parameter == reflect.TypeFor[cli.Diagnosis]() {
+			ctx = ports.Diagnosing(ctx)
+		}
 		target := reflect.New(parameter)
 		targets = append(targets, target.Interface())
 		arguments = append(arguments, target.Elem())
@@ -53,6 +56,7 @@ func modules(ctx context.Context, terminal *cli.Terminal) fx.Option {
 		fx.Supply(terminal),
 		fx.Provide(
 			func() context.Context { return ctx },
+			func() cli.Diagnosis { return ctx },
 			func() ports.Clock { return ports.SystemClock{} },
 			findHome,
 			loadConfig,

@@ -149,6 +149,9 @@ func checkConfig(config ports.Config) error {
 		if n := database.MaxConns; n != 0 && (n < 2 || n > maxConnsLimit) {
 			return fmt.Errorf("max_conns of %s must be from 2 to %d", database.URL, maxConnsLimit)
 		}
+		if !slices.Contains([]ports.Replication{"", ports.ReplicationSync, ports.ReplicationAsync}, database.Replication) {
+			return fmt.Errorf(`replication of %s must be "sync" or "async"`, database.URL)
+		}
 	}
 	return nil
 }

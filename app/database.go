@@ -6,8 +6,10 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/tarnmem/tarn/adapters/lineagefile"
 	"github.com/tarnmem/tarn/adapters/postgres"
 	"github.com/tarnmem/tarn/adapters/sqlite"
+	"github.com/tarnmem/tarn/domain/failover"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -15,6 +17,7 @@ func databaseModule() fx.Option {
 	return fx.Provide(
 		driver(sqlite.Driver{}),
 		driver(postgres.Driver{}),
+		func(home ports.Home) ports.LineageStore { return lineagefile.New(home) },
 		newOpener,
 		newMigratingOpener,
 		openLocal,
@@ -32,8 +35,9 @@ type drivers struct {
 }
 
 // newOpener chooses a driver by each URL's scheme.
-func newOpener(drivers drivers) ports.Opener {
+func newOpener(drivers drivers, lineages ports.LineageStore, clock ports.Clock) ports.Opener {
 	return func(ctx context.Context, options ports.OpenOptions) (ports.Database, error) {
+		options.Guard = failover.NewGuard(options.DatabaseConfig, lineages, clock)
 		for _, driver := range drivers.All {
 			if slices.Contains(driver.Schemes(), options.URL.Scheme()) {
 				return driver.Open(ctx, options)

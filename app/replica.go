@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/tarnmem/tarn/adapters/cli"
 	"github.com/tarnmem/tarn/adapters/keyfile"
 	"github.com/tarnmem/tarn/adapters/relayclient"
 	"github.com/tarnmem/tarn/domain/replica"
@@ -19,7 +20,7 @@ func replicaModule() fx.Option {
 	return fx.Provide(
 		func(home ports.Home) ports.KeyStore { return keyfile.New(home) },
 		func() ports.Sharing { return replica.Sharing{} },
-		func(db localDatabase) ports.Dialect { return db.Dialect() },
+		func(db localDatabase) cli.LocalDatabase { return db },
 		newSelf,
 		newDevice,
 	)

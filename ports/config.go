@@ -32,8 +32,9 @@ type RelayDatabases struct {
 
 // DatabaseConfig says how to reach one database.
 type DatabaseConfig struct {
-	URL      DatabaseURL `json:"url"`
-	MaxConns int         `json:"max_conns,omitempty"` // 0 is the driver's default
+	URL         DatabaseURL `json:"url"`
+	MaxConns    int         `json:"max_conns,omitempty"` // 0 is the driver's default
+	Replication Replication `json:"replication,omitempty"`
 }
 
 // ShardName is the name under which a relay knows one of its databases.

@@ -29,6 +29,8 @@ type OpenOptions struct {
 	// that leaves the machine must verify its server, and a file overwrites
 	// what is deleted.
 	Plaintext bool
+	// Guard, if set, may refuse the writes to a database that can fail over.
+	Guard WriteGuard
 }
 
 // A Driver opens the databases of one engine.
@@ -41,6 +43,10 @@ type Driver interface {
 }
 
 // A Database hands out its stores. A store works once its role is migrated.
+//
+// Where commits wait for a standby, a store's answer, even a refusal, rests only
+// on what the standby has. The callback of a view sees nothing else; that of an
+// update may, so its findings count only once the update has returned.
 type Database interface {
 	Dialect() Dialect
 	Local() LocalStore
@@ -49,6 +55,8 @@ type Database interface {
 	Pools() PoolStore
 	Replay() ReplayStore
 	Batches() BatchStore
+	// Health answers within seconds, needs no table, and changes no row.
+	Health(ctx context.Context) Health
 	Close() error
 }
 

@@ -33,6 +33,7 @@ type commandLine struct {
 	Shard   shardCommand   `cmd:"" group:"relay" help:"Add, empty and remove the relay's databases."`
 	Move    moveCommand    `cmd:"" group:"relay" help:"Move pools and buckets between shards, while they are served."`
 	Cluster clusterCommand `cmd:"" group:"relay" help:"Show the relay's processes."`
+	HA      haCommand      `cmd:"" name:"ha" group:"relay" help:"Keep replicated PostgreSQL safe across failovers."`
 	Job     jobCommand     `cmd:"" group:"relay" help:"Show, retry and drop the relay's background work."`
 
 	Config  configCommand  `cmd:"" group:"about" help:"Show the settings in effect."`

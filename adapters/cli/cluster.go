@@ -24,7 +24,7 @@ type nodeView struct {
 
 type clusterStatusCommand struct{}
 
-func (clusterStatusCommand) Run(ctx context.Context, terminal *Terminal, cluster job.Cluster) error {
+func (clusterStatusCommand) Run(ctx Diagnosis, terminal *Terminal, cluster job.Cluster) error {
 	nodes, jobs, err := cluster.Inspect(ctx)
 	if err != nil {
 		return err
@@ -75,7 +75,7 @@ type jobView struct {
 
 type jobListCommand struct{}
 
-func (jobListCommand) Run(ctx context.Context, terminal *Terminal, cluster job.Cluster) error {
+func (jobListCommand) Run(ctx Diagnosis, terminal *Terminal, cluster job.Cluster) error {
 	_, jobs, err := cluster.Inspect(ctx)
 	if err != nil {
 		return err

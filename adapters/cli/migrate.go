@@ -67,7 +67,7 @@ func (c roleChoice) target(config ports.Config) ([]migrate.Target, ports.Role, e
 
 type migrateStatusCommand struct{ databaseChoice }
 
-func (c migrateStatusCommand) Run(ctx context.Context, terminal *Terminal, config ports.Config, opener migrate.Opener) error {
+func (c migrateStatusCommand) Run(ctx Diagnosis, terminal *Terminal, config ports.Config, opener migrate.Opener) error {
 	targets, err := c.targets(config)
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func (c migrateForceCommand) Run(ctx context.Context, terminal *Terminal, config
 
 type migrateVerifyCommand struct{ databaseChoice }
 
-func (c migrateVerifyCommand) Run(ctx context.Context, terminal *Terminal, config ports.Config, opener migrate.Opener) error {
+func (c migrateVerifyCommand) Run(ctx Diagnosis, terminal *Terminal, config ports.Config, opener migrate.Opener) error {
 	targets, err := c.targets(config)
 	if err != nil {
 		return err

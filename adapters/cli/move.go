@@ -136,7 +136,7 @@ type moveStatusCommand struct {
 	ID *ports.MoveID `arg:"" optional:"" help:"A move, live or ended."`
 }
 
-func (c *moveStatusCommand) Run(ctx context.Context, terminal *Terminal, mover *move.Mover) error {
+func (c *moveStatusCommand) Run(ctx Diagnosis, terminal *Terminal, mover *move.Mover) error {
 	if c.ID != nil {
 		m, err := mover.Get(ctx, *c.ID)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarnmem/tarn/domain/failover"
 	"github.com/tarnmem/tarn/domain/move"
 	"github.com/tarnmem/tarn/domain/route"
 	"github.com/tarnmem/tarn/ports"
@@ -33,9 +34,10 @@ type shardView struct {
 }
 
 type probeView struct {
-	OK      bool     `json:"ok"`
-	MS      float64  `json:"ms"`
-	Problem *problem `json:"problem,omitempty"`
+	OK      bool               `json:"ok"`
+	Status  failover.Condition `json:"status"`
+	MS      float64            `json:"ms"`
+	Problem *problem           `json:"problem,omitempty"`
 }
 
 func viewShard(status route.Status) shardView {
@@ -55,7 +57,8 @@ func viewShard(status route.Status) shardView {
 			view.State = string(ports.ShardDraining)
 		}
 	}
-	view.Probe = &probeView{OK: status.Problem == nil, MS: milliseconds(status.Latency)}
+	condition, _ := failover.Assess(status.Problem)
+	view.Probe = &probeView{OK: status.Problem == nil, Status: condition, MS: milliseconds(status.Latency)}
 	if status.Problem != nil {
 		view.Probe.Problem = new(problemOf(status.Problem))
 	}
@@ -90,12 +93,17 @@ func writeShards(p *page, shards []shardView) {
 			probe, unregistered = s.State, append(unregistered, string(s.Name))
 		} else if s.Probe.OK {
 			probe = fmt.Sprintf("%.1f ms", s.Probe.MS)
+		} else if s.Probe.Status == failover.Degraded {
+			probe = string(failover.Degraded)
 		}
 		p.row(s.Name, cmp.Or(s.Roles[ports.RolePool], "-"), cmp.Or(s.Roles[ports.RoleReplay], "-"), s.Pools, s.Buckets, probe, s.URL)
 	}
 	for _, s := range shards {
 		if s.Probe != nil && !s.Probe.OK {
 			p.linef("\n%s", s.Probe.Problem.Message)
+			if s.Probe.Status == failover.Degraded {
+				p.linef("  Remedy: %s", s.Probe.Problem.Hint)
+			}
 		}
 	}
 	if len(unregistered) > 0 {
@@ -113,7 +121,7 @@ func (t *Terminal) carryPlan(ctx context.Context, shards *route.Shards, mover *m
 
 type shardStatusCommand struct{}
 
-func (shardStatusCommand) Run(ctx context.Context, terminal *Terminal, shards *route.Shards) error {
+func (shardStatusCommand) Run(ctx Diagnosis, terminal *Terminal, shards *route.Shards) error {
 	return terminal.printShards(ctx, shards, nil)
 }
 

@@ -5,18 +5,26 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tarnmem/tarn/domain/failover"
 	"github.com/tarnmem/tarn/domain/replica"
 	"github.com/tarnmem/tarn/ports"
 )
 
 type statusCommand struct{}
 
+// LocalDatabase is what status asks of the instance's database.
+type LocalDatabase interface {
+	Dialect() ports.Dialect
+	Health(ctx context.Context) ports.Health
+}
+
 type statusJSON struct {
 	Device   ports.DeviceID `json:"device"`
 	Name     string         `json:"name"`
 	Database struct {
-		Driver ports.Dialect     `json:"driver"`
-		URL    ports.DatabaseURL `json:"url"`
+		Driver ports.Dialect      `json:"driver"`
+		URL    ports.DatabaseURL  `json:"url"`
+		Status failover.Condition `json:"status"`
 	} `json:"database"`
 	Memories int64           `json:"memories"`
 	Pools    []poolJSON      `json:"pools"`
@@ -29,7 +37,7 @@ type statusProblem struct {
 	where string
 }
 
-func (statusCommand) Run(ctx context.Context, terminal *Terminal, config ports.Config, dialect ports.Dialect, store ports.LocalStore, keys ports.KeyStore) error {
+func (statusCommand) Run(ctx Diagnosis, terminal *Terminal, config ports.Config, db LocalDatabase, store ports.LocalStore, keys ports.KeyStore) error {
 	status, err := replica.Inspect(ctx, store, keys)
 	if err != nil {
 		return err
@@ -38,7 +46,11 @@ func (statusCommand) Run(ctx context.Context, terminal *Terminal, config ports.C
 		Device: status.Device.DeviceID(), Name: status.DeviceName, Memories: status.Memories,
 		Pools: ports.Map(status.Pools, poolOf), Problems: []statusProblem{},
 	}
-	shown.Database.Driver, shown.Database.URL = dialect, config.Database.Local.URL
+	shown.Database.Driver, shown.Database.URL = db.Dialect(), config.Database.Local.URL
+	trouble := db.Health(ctx).Problem
+	if shown.Database.Status, _ = failover.Assess(trouble); trouble != nil {
+		shown.Problems = append(shown.Problems, statusProblem{problem: problemOf(trouble), where: "the database, which is " + string(shown.Database.Status)})
+	}
 	if status.KeyProblem != nil {
 		shown.Problems = append(shown.Problems, statusProblem{problem: problemOf(status.KeyProblem), where: "this device"})
 	}

@@ -58,13 +58,6 @@ func healthy(w http.ResponseWriter, _ *http.Request) error {
 	return sendJSON(w, map[string]string{"status": "ok"})
 }
 
-func (h handler) ready(w http.ResponseWriter, r *http.Request) error {
-	if err := h.relay.Ready(r.Context()); err != nil {
-		return wire.ErrUnavailable.Wrap(err)
-	}
-	return healthy(w, r)
-}
-
 func inPool(serve func(http.ResponseWriter, *http.Request, ports.PoolID) error) endpoint {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		id, ok := ports.ParsePoolID(r.PathValue("pool"))

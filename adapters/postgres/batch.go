@@ -22,17 +22,20 @@ func (s batchStore) Lanes() int {
 }
 
 func (s batchStore) Commit(ctx context.Context, query ports.BatchQuery, decide func(ports.BatchView) (ports.BatchChange, error)) error {
-	return s.db.change(ctx, func(conn *pgx.Conn, second *pgx.Batch) error {
-		view := ports.NewBatchView(query, func(pool ports.PoolID) ([]ports.Device, error) {
+	var view ports.BatchView
+	start := func(conn *pgx.Conn) (found finding, err error) {
+		view = ports.NewBatchView(query, func(pool ports.PoolID) ([]ports.Device, error) {
 			return poolTx{s.db, pooldb.New(conn), pool[:]}.Devices(ctx, 0)
 		})
 		var first pgx.Batch
 		first.Queue(beginWrite)
+		first.Queue(probe).QueryRow(func(row pgx.Row) error { return row.Scan(found.columns()...) })
 		queueNonces(&first, query.Nonces, view)
 		queuePools(&first, query, view)
-		if err := conn.SendBatch(ctx, &first).Close(); err != nil {
-			return err
-		}
+		err = conn.SendBatch(ctx, &first).Close()
+		return found, err
+	}
+	return s.db.change(ctx, start, func(conn *pgx.Conn, second *pgx.Batch) error {
 		change, err := decide(view)
 		if err != nil {
 			return err

@@ -3,12 +3,12 @@ package postgres
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/tarnmem/tarn/ports"
 )
@@ -23,8 +23,8 @@ type writers struct {
 	abandoned atomic.Int32 // commits that outlived their callers' wait
 }
 
-func newWriters(connections int) *writers {
-	return &writers{slots: make(chan struct{}, max(connections-max(connections/8, 1), 1))}
+func writerSlots(connections int32) chan struct{} {
+	return make(chan struct{}, max(connections-max(connections/8, 1), 1))
 }
 
 func (db *database) takeSlot(ctx context.Context) error {
@@ -53,40 +53,52 @@ func patiently(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, commitPatience)
 }
 
-// change runs one write transaction. work begins it, and may queue statements
-// on last, which travel with the commit.
-func (db *database) change(ctx context.Context, work func(conn *pgx.Conn, last *pgx.Batch) error) error {
+// change runs one write transaction. start begins it and runs [probe], and may
+// be repeated. work may queue statements on last, which travel with the commit.
+func (db *database) change(
+	ctx context.Context, start func(*pgx.Conn) (finding, error), work func(conn *pgx.Conn, last *pgx.Batch) error,
+) error {
 	if err := db.takeSlot(ctx); err != nil {
 		return db.translate(err)
 	}
-	var conn *pgxpool.Conn
-	finish := func() {
-		if conn != nil {
-			release(conn)
+	var found finding
+	conn, err := db.begin(ctx, db.pool, func(conn *pgx.Conn) (err error) {
+		if found, err = start(conn); err == nil && !found.writable() || hasState(err, readOnlyTransaction) {
+			return db.demoted(conn)
 		}
+		return err
+	})
+	if err != nil {
 		<-db.writers.slots
+		return err
 	}
+	finish := sync.OnceFunc(func() {
+		release(conn)
+		<-db.writers.slots
+	})
 	committing := false
 	defer func() {
 		if !committing {
 			finish()
 		}
 	}()
-	conn, err := db.pool.Acquire(ctx)
-	if err != nil {
-		return db.translate(err)
+	s := sessionOf(conn.Conn())
+	on := *s.server.Load()
+	if _, err := db.admit(s.host, on, found); err != nil {
+		return err
 	}
 	var last pgx.Batch
 	if err = work(conn.Conn(), &last); err == nil {
 		err = ctx.Err()
 	}
 	if err != nil {
-		return db.translate(err)
+		finish()
+		return db.conclude(ctx, on, err)
 	}
 	committing = true
-	s, done := sessionOf(conn.Conn()), make(chan error, 1)
+	done := make(chan error, 1)
 	go func() {
-		err := db.commit(conn.Conn(), &last)
+		err := db.commit(conn.Conn(), &last, found)
 		finish()
 		done <- err
 	}()
@@ -113,21 +125,13 @@ func (db *database) await(ctx context.Context, s *session, done <-chan error) er
 
 // commit sends last and COMMIT. Nothing cancels it: that would make a commit
 // which waits for a standby visible without its copy.
-func (db *database) commit(conn *pgx.Conn, last *pgx.Batch) (err error) {
-	ctx, s := context.Background(), sessionOf(conn)
+func (db *database) commit(conn *pgx.Conn, last *pgx.Batch, found finding) error {
+	s := sessionOf(conn)
+	earned := &proof{server: *s.server.Load(), ended: found.ended + 1, lastSession: db.sessions.Load()}
 	s.mute.Store(true)
 	s.warning = nil
-	var tag pgconn.CommandTag
-	if last.Len() == 0 {
-		tag, err = conn.Exec(ctx, commit)
-	} else {
-		last.Queue(commit).Exec(func(result pgconn.CommandTag) error {
-			tag = result
-			return nil
-		})
-		err = conn.SendBatch(ctx, last).Close()
-	}
-	if conn.IsClosed() {
+	tag, waited, err := sendCommit(conn, last, found.synchronous)
+	if conn.IsClosed() || err != nil && tag.String() == commit {
 		return db.unconfirmed(err)
 	}
 	s.mute.Store(false)
@@ -138,8 +142,34 @@ func (db *database) commit(conn *pgx.Conn, last *pgx.Batch) (err error) {
 		return pgx.ErrTxCommitRollback
 	case s.warning != nil: // all that tells of a wait which an operator cancelled
 		return db.unconfirmed(errors.New(s.warning.Message))
+	case waited:
+		db.barrier.proof.Store(earned)
+	case found.synchronous: // which ends every wait, and without a warning
+		return db.unconfirmed(errors.New("synchronous_standby_names was emptied meanwhile"))
 	}
 	return nil
+}
+
+// sendCommit takes one round trip, and reports whether the commit waited for a
+// standby.
+func sendCommit(conn *pgx.Conn, last *pgx.Batch, synchronous bool) (tag pgconn.CommandTag, waited bool, err error) {
+	ctx := context.Background()
+	if last.Len() == 0 && !synchronous {
+		tag, err = conn.Exec(ctx, commit)
+		return tag, false, err
+	}
+	if synchronous {
+		last.Queue(forceWait)
+	}
+	last.Queue(commit).Exec(func(result pgconn.CommandTag) error {
+		tag = result
+		return nil
+	})
+	if synchronous {
+		last.Queue(stillSynchronous).QueryRow(func(row pgx.Row) error { return row.Scan(&waited) })
+	}
+	err = conn.SendBatch(ctx, last).Close()
+	return tag, waited, err
 }
 
 const standbyHint = "check that the server is running, and that its synchronous standby, if it has one, is connected"

@@ -21,6 +21,7 @@ import (
 const (
 	defaultMaxConns       = 16
 	defaultConnectTimeout = 3 * time.Second
+	goodbyeTimeout        = time.Second
 	// How long a frozen process keeps its transaction's locks. A relay's stop
 	// every other process.
 	instanceIdleLimit = "30s"
@@ -47,23 +48,50 @@ func (Driver) Open(ctx context.Context, options ports.OpenOptions) (ports.Databa
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, defaultConnectTimeout)
 	parameters := config.ConnConfig.RuntimeParams
 	parameters["application_name"] = cmp.Or(parameters["application_name"], "tarn")
-	all := &sockets{open: map[*socket]struct{}{}}
-	config.BeforeConnect = func(_ context.Context, config *pgx.ConnConfig) error {
-		all.attach(&config.Config)
-		return nil
+	db := &database{
+		url: options.URL, guard: options.Guard, idleLimit: relayIdleLimit,
+		sockets: sockets{open: map[*socket]struct{}{}}, writers: writers{slots: writerSlots(config.MaxConns)},
 	}
-	idleLimit := relayIdleLimit
 	if options.Plaintext {
-		idleLimit = instanceIdleLimit
+		db.idleLimit = instanceIdleLimit
 	}
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error { return prepareSession(ctx, conn, idleLimit) }
-	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	db.life, db.end = context.WithCancel(context.WithoutCancel(ctx))
+	db.watch = newWatch(db, config.ConnConfig)
+	db.supervise(config)
+	single := config.Copy()
+	single.MaxConns, single.MinConns, single.MinIdleConns = 1, 0, 0
+	if db.pool, err = pgxpool.NewWithConfig(db.life, config); err == nil {
+		db.barrier.pool, err = pgxpool.NewWithConfig(db.life, single)
+	}
 	if err != nil {
 		return nil, ports.ErrConfig.Withf("cannot use %s", options.URL).Wrap(err)
 	}
-	db := &database{url: options.URL, pool: pool, writers: newWriters(int(config.MaxConns))}
-	db.life, db.end = context.WithCancel(context.WithoutCancel(ctx))
 	return db, nil
+}
+
+// supervise keeps a pool's connections on the primary.
+func (db *database) supervise(config *pgxpool.Config) {
+	config.BeforeConnect = func(_ context.Context, config *pgx.ConnConfig) error {
+		target, err := db.watch.target()
+		if err == nil {
+			db.sockets.attach(&config.Config, &session{host: target})
+		}
+		return err
+	}
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		ctx, cancel := context.WithTimeout(ctx, config.ConnConfig.ConnectTimeout)
+		defer cancel()
+		return db.prepareSession(ctx, conn)
+	}
+	config.PrepareConn = func(_ context.Context, conn *pgx.Conn) (bool, error) {
+		target, err := db.watch.target()
+		s := sessionOf(conn)
+		return s.host == target && !s.severed.Load(), err
+	}
+	// A connection that died idle fails its first statement, which is repeated.
+	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
+	// pgx would wait 15 s for a silent server's goodbye, in one of the pool's places.
+	config.BeforeClose = func(conn *pgx.Conn) { time.AfterFunc(goodbyeTimeout, sessionOf(conn).sever) }
 }
 
 // An unescaped '/', '?', '#' or '@' in a password would turn the rest of it
@@ -86,8 +114,7 @@ func parseURL(url ports.DatabaseURL) (*pgxpool.Config, error) {
 // verifiesRemoteHosts reports whether every attempt that config may make
 // either stays on this machine or checks the server's certificate and name.
 func verifiesRemoteHosts(config *pgconn.Config) bool {
-	first := &pgconn.FallbackConfig{Host: config.Host, TLSConfig: config.TLSConfig}
-	for _, attempt := range append([]*pgconn.FallbackConfig{first}, config.Fallbacks...) {
+	for _, attempt := range attemptsOf(config) {
 		address, _ := netip.ParseAddr(attempt.Host)
 		local := strings.HasPrefix(attempt.Host, "/") || attempt.Host == "localhost" || address.IsLoopback()
 		if !local && (attempt.TLSConfig == nil || attempt.TLSConfig.InsecureSkipVerify) {
@@ -99,11 +126,20 @@ func verifiesRemoteHosts(config *pgconn.Config) bool {
 
 const oldestServer = 150000
 
-func prepareSession(ctx context.Context, conn *pgx.Conn, idleLimit string) error {
+func (db *database) prepareSession(ctx context.Context, conn *pgx.Conn) error {
 	var version int
 	var schema string
-	if err := conn.QueryRow(ctx, sessionSetup, pgx.QueryExecModeExec, idleLimit).Scan(&version, &schema, nil); err != nil {
+	var on server
+	var synchronous bool
+	row := conn.QueryRow(ctx, sessionSetup, pgx.QueryExecModeExec, db.idleLimit)
+	if err := row.Scan(&version, &schema, &on.system, &on.started, &synchronous, nil); err != nil {
 		return err
+	}
+	s := sessionOf(conn)
+	s.server.Store(&on)
+	if !s.probing {
+		s.number = db.sessions.Add(1)
+		db.synchronous.Store(synchronous)
 	}
 	if version < oldestServer {
 		return ports.ErrConfig.Withf("the server runs PostgreSQL %d", version/10000).WithHint("use PostgreSQL 15 or newer")

@@ -15,6 +15,7 @@ const (
 // start-up parameters because connection poolers refuse those.
 const sessionSetup = `SELECT current_setting('server_version_num')::int,
   set_config('search_path', coalesce(quote_ident(current_schema()), ''), false),
+  (pg_control_system()).system_identifier::text, extract(epoch FROM pg_postmaster_start_time())::text, ` + isSynchronous + `,
   ARRAY[
     set_config('synchronous_commit',
       CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false),
@@ -25,6 +26,25 @@ const sessionSetup = `SELECT current_setting('server_version_num')::int,
     -- was small would stay until the next ANALYZE, however fast the table grew.
     set_config('enable_seqscan', 'off', false),
     set_config('jit', 'off', false)]`
+
+const (
+	isSynchronous = "(current_setting('synchronous_standby_names') <> '' AND NOT pg_is_in_recovery())"
+	// probe returns a [finding]. The timeline comes from the name of the WAL file,
+	// since the control file learns of a promotion only at the next checkpoint.
+	probe = `SELECT
+  CASE WHEN pg_is_in_recovery() THEN 0 ELSE ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint END,
+  current_setting('default_transaction_read_only')::boolean,
+  ` + isSynchronous + `,
+  ` + isSynchronous + ` AND EXISTS (SELECT FROM pg_stat_get_wal_senders()),
+  CASE WHEN ` + isSynchronous + `
+    THEN pg_snapshot_xmax(pg_current_snapshot())::text::bigint - (SELECT count(*) FROM pg_snapshot_xip(pg_current_snapshot()))
+    ELSE 0 END`
+	// forceWait makes a transaction that wrote nothing wait for the standby too.
+	// It needs no table and no privilege.
+	forceWait        = "SELECT pg_logical_emit_message(true, 'tarn', '')"
+	stillSynchronous = "SELECT " + isSynchronous
+	backendID        = "SELECT pg_backend_pid()"
+)
 
 const (
 	migrationLock = "SELECT pg_advisory_xact_lock(hashtextextended('tarn/migrate/' || current_schema(), 0))"

@@ -16,6 +16,11 @@ var errNoDial = errors.New("the connection was given up")
 // session is what the driver keeps beside one connection.
 type session struct {
 	sockets *sockets
+	host    *host
+	probing bool                   // it is the watch's own
+	server  atomic.Pointer[server] // nil until it is set up
+	number  int64                  // in the order of setting up
+	used    bool
 	// mute refuses every further dial. The only one that follows the handshake
 	// is the cancel request that pgx sends after any failed read.
 	mute    atomic.Bool
@@ -52,9 +57,10 @@ func (s *socket) Close() error {
 	return s.Conn.Close()
 }
 
-// attach gives a session to the one connection that config is about to make.
-func (all *sockets) attach(config *pgconn.Config) {
-	s := &session{sockets: all}
+// attach makes s the session of the one connection that config is about to make.
+func (all *sockets) attach(config *pgconn.Config, s *session) {
+	s.sockets = all
+	s.host.aim(config)
 	dial := config.DialFunc
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		ctx, cancel := context.WithCancel(ctx)

@@ -41,6 +41,9 @@ func newDatabase(path string, options ports.OpenOptions) *database {
 
 func (*database) Dialect() ports.Dialect { return ports.SQLite }
 
+// Health has nothing to report: a file has no standby to lose.
+func (*database) Health(context.Context) ports.Health { return ports.Health{} }
+
 // Close waits for the transactions under way.
 func (db *database) Close() error {
 	for _, slots := range []chan *conn{db.readers, db.writer} {

@@ -68,13 +68,11 @@ func newCache[K comparable, V any](size int) *lru.Cache[K, V] {
 // Incarnation returns the value that requests must sign.
 func (r *Relay) Incarnation() ports.Incarnation { return r.shards.Identity.Incarnation }
 
-// Ready reports whether the control database answers. A shard that is down
-// fails its own pools on every process alike, so it makes none unready.
-func (r *Relay) Ready(ctx context.Context) error {
+// Problems names the shards that would acknowledge no write now, and says why.
+func (r *Relay) Problems(ctx context.Context) map[ports.ShardName]error {
 	ctx, cancel := context.WithTimeout(ctx, route.Patience)
 	defer cancel()
-	_, err := r.shards.List(ctx)
-	return err
+	return r.shards.Problems(ctx)
 }
 
 // Close commits what is queued. Call it once no request is being served.

@@ -51,6 +51,9 @@ func (s *Shards) Status(ctx context.Context) ([]Status, error) {
 			began := s.clock.Now()
 			all[i].Problem = s.Probe(ctx, all[i].Name, role)
 			all[i].Latency = s.clock.Now().Sub(began)
+			if all[i].Problem == nil {
+				all[i].Problem = s.Problem(ctx, all[i].Name)
+			}
 		})
 	}
 	probes.Wait()

@@ -18,8 +18,10 @@ import (
 	"github.com/jackc/pgx/v5"
 	_ "github.com/jackc/pgx/v5/stdlib" // for Raw
 
+	"github.com/tarnmem/tarn/adapters/lineagefile"
 	"github.com/tarnmem/tarn/adapters/postgres"
 	"github.com/tarnmem/tarn/adapters/sqlite"
+	"github.com/tarnmem/tarn/domain/failover"
 	"github.com/tarnmem/tarn/domain/migrate"
 	"github.com/tarnmem/tarn/ports"
 	"github.com/tarnmem/tarn/schema"
@@ -130,6 +132,7 @@ func OpenURL(t testing.TB, address ports.DatabaseURL, roles ...ports.Role) ports
 		driver = sqlite.Driver{}
 	}
 	options := ports.OpenOptions{DatabaseConfig: ports.DatabaseConfig{URL: address}, Plaintext: slices.Contains(roles, ports.RoleLocal)}
+	options.Guard = failover.NewGuard(options.DatabaseConfig, lineagefile.New(ports.Home{DataDir: t.TempDir()}), ports.SystemClock{})
 	db, err := driver.Open(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)
