@@ -15,6 +15,7 @@ var ShardRoles = []ports.Role{ports.RolePool, ports.RoleReplay}
 var (
 	ErrLastShard = ports.NewError(ports.Conflict, "shard_last", "", "register another shard of that role first")
 	ErrNotEmpty  = ports.NewError(ports.Conflict, "shard_not_empty", "", "empty it with `tarn shard evacuate`")
+	errNoRole    = ports.NewError(ports.Conflict, "shard_not_active", "", "`tarn shard status` shows each shard's roles")
 )
 
 // Register stamps configured databases as this relay's, and activates them for
@@ -144,6 +145,9 @@ func (s *Shards) Drain(ctx context.Context, name ports.ShardName, roles []ports.
 		shard, err := Registered(ctx, tx, name)
 		if err != nil {
 			return err
+		}
+		if len(roles) == 1 && shard.State(roles[0]) == ports.ShardNone {
+			return errNoRole.Withf("shard %s does not have the %s role", name, roles[0])
 		}
 		shards, err := tx.Registry.Shards(ctx)
 		for _, role := range roles {

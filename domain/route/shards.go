@@ -50,6 +50,7 @@ type opening struct {
 	done   chan struct{}
 	cancel context.CancelFunc
 	db     ports.Database
+	stamp  ports.Stamp // that db bore when it was opened
 	err    error
 	at     time.Time // of its failure or retirement
 }
@@ -92,10 +93,13 @@ func (s *Shards) Get(ctx context.Context, name ports.ShardName) (ports.Database,
 	if name == ports.ControlShard {
 		return s.control, nil
 	}
-	attempt := s.attempt(ctx, name)
+	return s.attempt(ctx, name).await(ctx, name)
+}
+
+func (o *opening) await(ctx context.Context, name ports.ShardName) (ports.Database, error) {
 	select {
-	case <-attempt.done:
-		return attempt.db, attempt.err
+	case <-o.done:
+		return o.db, o.err
 	case <-ctx.Done():
 		return nil, ErrShardDown.Withf("shard %s does not answer", name).Wrap(ctx.Err())
 	}
@@ -118,37 +122,37 @@ func (s *Shards) attempt(ctx context.Context, name ports.ShardName) *opening {
 
 func (s *Shards) connect(ctx context.Context, name ports.ShardName, attempt *opening) {
 	defer attempt.cancel()
-	db, err := s.openRegistered(ctx, name)
+	db, id, err := s.openRegistered(ctx, name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	attempt.db, attempt.at = db, s.clock.Now()
+	attempt.db, attempt.stamp, attempt.at = db, ports.Stamp{Relay: s.Identity.ID, Shard: id}, s.clock.Now()
 	if err != nil {
 		attempt.err = ErrShardDown.Withf("shard %s cannot be used", name).Wrap(err)
 	}
 	close(attempt.done)
 }
 
-func (s *Shards) openRegistered(ctx context.Context, name ports.ShardName) (ports.Database, error) {
+func (s *Shards) openRegistered(ctx context.Context, name ports.ShardName) (ports.Database, ports.UniqueID, error) {
 	var shard ports.Shard
 	err := s.Control().View(ctx, func(tx ports.ControlTx) (err error) {
 		shard, err = Registered(ctx, tx, name)
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, shard.ID, err
 	}
 	config, err := s.config(name)
 	if err != nil {
-		return nil, err
+		return nil, shard.ID, err
 	}
 	db, err := s.open(ctx, config)
 	if err != nil {
-		return nil, err
+		return nil, shard.ID, err
 	}
 	if err := s.checkStamps(ctx, db, shard); err != nil {
-		return nil, errors.Join(err, db.Close())
+		return nil, shard.ID, errors.Join(err, db.Close())
 	}
-	return db, nil
+	return db, shard.ID, nil
 }
 
 func (s *Shards) checkStamps(ctx context.Context, db ports.Database, shard ports.Shard) error {
@@ -210,9 +214,7 @@ func (s *Shards) Reload() error {
 		before, _ := find(s.configured, name)
 		after, _ := find(databases.Shards, name)
 		if finished := attempt.db != nil || attempt.err != nil; finished && !reflect.DeepEqual(before, after) {
-			delete(s.opened, name)
-			attempt.at = now
-			s.retired = append(s.retired, attempt)
+			s.retire(name)
 		}
 	}
 	s.configured = databases.Shards
@@ -221,6 +223,14 @@ func (s *Shards) Reload() error {
 		s.retired = s.retired[1:]
 	}
 	return nil
+}
+
+// retire makes the next caller open a shard anew. It needs the lock.
+func (s *Shards) retire(name ports.ShardName) {
+	attempt := s.opened[name]
+	delete(s.opened, name)
+	attempt.at = s.clock.Now()
+	s.retired = append(s.retired, attempt)
 }
 
 func (o *opening) close() error {
@@ -242,13 +252,31 @@ func (s *Shards) Close() error {
 	return errors.Join(errors.Join(ports.Map(all, (*opening).close)...), s.control.Close())
 }
 
-// Probe checks that a shard answers for a role now.
+// Probe checks that a shard answers for a role now, as the database that was
+// opened. One that was replaced behind its URL must pass its checks again.
 func (s *Shards) Probe(ctx context.Context, name ports.ShardName, role ports.Role) error {
 	ctx, cancel := context.WithTimeout(ctx, Patience/2)
 	defer cancel()
-	db, err := s.Get(ctx, name)
-	if err == nil {
-		_, err = keeperOf(db, role).Stamp(ctx)
+	if name == ports.ControlShard {
+		_, err := keeperOf(s.control, role).Stamp(ctx)
+		return err
 	}
-	return err
+	attempt := s.attempt(ctx, name)
+	db, err := attempt.await(ctx, name)
+	if err != nil {
+		return err
+	}
+	stamp, err := keeperOf(db, role).Stamp(ctx)
+	if err == nil && stamp != attempt.stamp {
+		err = errOtherDatabase(name)
+	}
+	if err == nil || ctx.Err() != nil || ports.Classify(err).Kind.Retryable() {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.opened[name] == attempt {
+		s.retire(name)
+	}
+	return ErrShardDown.Withf("shard %s cannot be used", name).Wrap(err)
 }

@@ -44,12 +44,8 @@ func (s *Shards) Status(ctx context.Context) ([]Status, error) {
 	var probes sync.WaitGroup
 	for i := range all {
 		probes.Go(func() {
-			role := ports.RolePool
-			if all[i].Pool == ports.ShardNone {
-				role = ports.RoleReplay
-			}
 			began := s.clock.Now()
-			all[i].Problem = s.Probe(ctx, all[i].Name, role)
+			all[i].Problem = s.Probe(ctx, all[i].Name, anyRoleOf(all[i].Shard))
 			all[i].Latency = s.clock.Now().Sub(began)
 			if all[i].Problem == nil {
 				all[i].Problem = s.Problem(ctx, all[i].Name)
@@ -63,6 +59,13 @@ func (s *Shards) Status(ctx context.Context) ([]Status, error) {
 		}
 	}
 	return all, err
+}
+
+func anyRoleOf(shard ports.Shard) ports.Role {
+	if shard.Pool == ports.ShardNone {
+		return ports.RoleReplay
+	}
+	return ports.RolePool
 }
 
 // PoolsOn returns the pools that are routed to a shard, as they were last counted.
@@ -130,15 +133,17 @@ func (s *Shards) CollectStatistics(ctx context.Context) error {
 	})
 }
 
-// Refresh takes up a changed configuration, and connects to the shards that
-// were registered since, so that no request pays for that when a route flips.
+// Refresh takes up a changed configuration, and probes the shards. That connects
+// to new ones before a route flips there, and finds those that were replaced.
 func (s *Shards) Refresh(ctx context.Context) error {
 	invalid := s.Reload()
 	shards, err := s.List(ctx)
+	var probes sync.WaitGroup
 	for _, shard := range shards {
 		if shard.Name != ports.ControlShard {
-			s.attempt(ctx, shard.Name)
+			probes.Go(func() { _ = s.Probe(ctx, shard.Name, anyRoleOf(shard)) }) // its requests report a failure
 		}
 	}
+	probes.Wait()
 	return errors.Join(invalid, err)
 }
