@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -39,6 +40,7 @@ func (clusterStatusCommand) Run(ctx Diagnosis, terminal *Terminal, cluster job.C
 	return terminal.print(map[string][]nodeView{"nodes": views}, func(p *page) {
 		if len(views) == 0 {
 			p.linef("No relay process is running.")
+			p.next("To start one:", "tarn serve remote")
 			return
 		}
 		p.row("NAME", "KIND", "STATE", "JOINED", "JOBS")
@@ -90,7 +92,7 @@ func (jobListCommand) Run(ctx Diagnosis, terminal *Terminal, cluster job.Cluster
 		}
 		p.row("ID", "STATE", "NODE", "DUE", "FAILURES", "LAST ERROR")
 		for _, j := range views {
-			p.row(j.ID, j.State, string(j.Node)+either(j.Pinned, " (pinned)", ""), j.RunAt.Local().Format(time.DateTime), j.Failures, j.Error)
+			p.row(j.ID, j.State, cmp.Or(string(j.Node), "-")+either(j.Pinned, " (pinned)", ""), j.RunAt.Local().Format(time.DateTime), j.Failures, cmp.Or(j.Error, "-"))
 		}
 	})
 }

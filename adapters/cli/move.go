@@ -60,7 +60,7 @@ func cargoName(pool *ports.PoolID, buckets int64) string {
 func writeMoves(p *page, moves []moveView) {
 	p.row("ID", "WHAT", "FROM", "TO", "STATE", "PROGRESS", "PAUSE")
 	for _, m := range moves {
-		pause := ""
+		pause := "-"
 		if m.PauseMS > 0 {
 			pause = fmt.Sprintf("%.1f ms", m.PauseMS)
 		}
@@ -71,21 +71,35 @@ func writeMoves(p *page, moves []moveView) {
 func (t *Terminal) printMove(m ports.Move) error {
 	return t.print(viewMove(m), func(p *page) {
 		writeMoves(p, []moveView{viewMove(m)})
-		if m.Pool != nil && m.State == ports.MoveDone {
+		if m.State.Live() {
+			p.next("To see who runs it, and its last error:", "tarn job list")
+		}
+	})
+}
+
+// printCarried shows a move that this command has just ended.
+func (t *Terminal) printCarried(m ports.Move) error {
+	return t.print(viewMove(m), func(p *page) {
+		writeMoves(p, []moveView{viewMove(m)})
+		if m.Pool != nil {
 			p.next(fmt.Sprintf("A relay removes the old copy on %s a day after the move. To remove it sooner:", m.Source), "tarn move cleanup "+m.ID.String())
 		}
 	})
 }
 
-// watchMoves shows one bar after another. The second result clears the last.
-func (t *Terminal) watchMoves() (move.Watch, func()) {
+// runMoves makes this command a node for work, and shows one bar after another.
+func (t *Terminal) runMoves(ctx context.Context, asNode AsNode, work func(*job.Node, move.Watch) error) error {
 	clearBar := func() {}
+	defer func() { clearBar() }()
 	watch := func(m ports.Move) (bar ports.Progress) {
 		clearBar()
 		bar, clearBar = t.progress(fmt.Sprintf("%s: %s to %s", m.ID, cargoName(m.Pool, m.Total), m.Destination))
 		return bar
 	}
-	return watch, func() { clearBar() }
+	if err := asNode(ctx, func(node *job.Node) error { return work(node, watch) }); err != nil {
+		return stoppedWaiting(ctx, err, "a running relay finishes what has begun; `tarn move status` lists that, and `tarn move cancel ID` undoes it")
+	}
+	return nil
 }
 
 // carry runs moves in the foreground.
@@ -93,9 +107,7 @@ func (t *Terminal) carry(ctx context.Context, mover *move.Mover, asNode AsNode, 
 	if len(orders) == 0 {
 		return nil, nil
 	}
-	watch, clearBar := t.watchMoves()
-	defer clearBar()
-	err = asNode(ctx, func(node *job.Node) error {
+	err = t.runMoves(ctx, asNode, func(node *job.Node, watch move.Watch) (err error) {
 		moves, err = mover.Carry(ctx, node, orders, watch)
 		return err
 	})
@@ -107,7 +119,7 @@ func (t *Terminal) carryOne(ctx context.Context, mover *move.Mover, asNode AsNod
 	if err != nil {
 		return err
 	}
-	return t.printMove(moves[0])
+	return t.printCarried(moves[0])
 }
 
 type movePoolCommand struct {
@@ -173,16 +185,14 @@ type moveResumeCommand struct{ moveArgument }
 
 func (c *moveResumeCommand) Run(ctx context.Context, terminal *Terminal, mover *move.Mover, asNode AsNode) error {
 	var m ports.Move
-	err := asNode(ctx, func(node *job.Node) (err error) {
-		watch, clearBar := terminal.watchMoves()
-		defer clearBar()
+	err := terminal.runMoves(ctx, asNode, func(node *job.Node, watch move.Watch) (err error) {
 		m, err = mover.Resume(ctx, node, c.ID, watch)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return terminal.printMove(m)
+	return terminal.printCarried(m)
 }
 
 type moveCancelCommand struct{ moveArgument }
@@ -202,5 +212,14 @@ func (c *moveCleanupCommand) Run(ctx context.Context, terminal *Terminal, mover 
 	if err != nil {
 		return err
 	}
-	return terminal.print(viewMove(m), func(p *page) { p.linef("Nothing is left of %s on the shard that does not serve.", m.ID) })
+	return terminal.print(viewMove(m), func(p *page) {
+		switch {
+		case m.Pool == nil:
+			p.linef("%s moved buckets, which need no clean-up: their old nonces expire.", m.ID)
+		case m.State == ports.MoveDone:
+			p.linef("Removed the old copy of %s from %s.", m.Pool, m.Source)
+		default:
+			p.linef("Removed the partial copy of %s from %s.", m.Pool, m.Destination)
+		}
+	})
 }

@@ -17,7 +17,7 @@ type shardCommand struct {
 	Register  shardRegisterCommand  `cmd:"" help:"Take configured databases into use."`
 	Status    shardStatusCommand    `cmd:"" help:"List the shards, and probe each."`
 	Pools     shardPoolsCommand     `cmd:"" help:"List the pools that a shard serves."`
-	Drain     shardDrainCommand     `cmd:"" help:"Give a shard nothing new."`
+	Drain     shardDrainCommand     `cmd:"" help:"Stop placing pools and buckets on a shard."`
 	Evacuate  shardEvacuateCommand  `cmd:"" help:"Drain a shard, and move all that it serves to the others."`
 	Rebalance shardRebalanceCommand `cmd:"" help:"Spread pools and buckets evenly over the active shards."`
 	Remove    shardRemoveCommand    `cmd:"" help:"Unregister a shard that serves nothing."`
@@ -85,7 +85,7 @@ func (t *Terminal) printShards(ctx context.Context, shards *route.Shards, moves 
 }
 
 func writeShards(p *page, shards []shardView) {
-	var unregistered []string
+	var unregistered, draining []string
 	p.row("NAME", "POOL ROLE", "REPLAY ROLE", "POOLS", "BUCKETS", "PROBE", "URL")
 	for _, s := range shards {
 		probe := "failed"
@@ -96,11 +96,14 @@ func writeShards(p *page, shards []shardView) {
 		} else if s.Probe.Status == failover.Degraded {
 			probe = string(failover.Degraded)
 		}
-		p.row(s.Name, cmp.Or(s.Roles[ports.RolePool], "-"), cmp.Or(s.Roles[ports.RoleReplay], "-"), s.Pools, s.Buckets, probe, s.URL)
+		p.row(s.Name, cmp.Or(s.Roles[ports.RolePool], "-"), cmp.Or(s.Roles[ports.RoleReplay], "-"), s.Pools, s.Buckets, probe, cmp.Or(s.URL.String(), "-"))
+		if s.Roles[ports.RolePool] == ports.ShardDraining && s.Pools > 0 || s.Roles[ports.RoleReplay] == ports.ShardDraining && s.Buckets > 0 {
+			draining = append(draining, s.evacuation())
+		}
 	}
 	for _, s := range shards {
 		if s.Probe != nil && !s.Probe.OK {
-			p.linef("\n%s", s.Probe.Problem.Message)
+			p.linef("\n%s: %s", s.Name, s.Probe.Problem.Message)
 			if s.Probe.Status == failover.Degraded {
 				p.linef("  Remedy: %s", s.Probe.Problem.Hint)
 			}
@@ -109,6 +112,22 @@ func writeShards(p *page, shards []shardView) {
 	if len(unregistered) > 0 {
 		p.next("To take the unregistered shards into use:", "tarn shard register "+strings.Join(unregistered, " "))
 	}
+	if len(draining) > 0 {
+		p.next("A draining shard gets nothing new, and serves what it has until you move that:", strings.Join(draining, " && "))
+	}
+}
+
+// evacuation returns the command that empties the roles that are draining, and
+// no other.
+func (s shardView) evacuation() string {
+	command := "tarn shard evacuate " + string(s.Name)
+	switch ports.ShardActive {
+	case s.Roles[ports.RolePool]:
+		return command + " --role replay"
+	case s.Roles[ports.RoleReplay]:
+		return command + " --role pool"
+	}
+	return command
 }
 
 func (t *Terminal) carryPlan(ctx context.Context, shards *route.Shards, mover *move.Mover, asNode AsNode, plan []move.Step) error {
@@ -146,7 +165,7 @@ type shardArgument struct {
 
 type shardRolesArgument struct {
 	shardArgument
-	Role []ports.Role `enum:"pool,replay" default:"pool,replay" help:"The roles to act on."`
+	Role []ports.Role `enum:"pool,replay" default:"pool,replay" placeholder:"ROLE" help:"Only this role: pool or replay."`
 }
 
 type shardDrainCommand struct{ shardRolesArgument }
@@ -187,7 +206,7 @@ func (c *shardRebalanceCommand) Run(ctx context.Context, terminal *Terminal, sha
 	if err != nil {
 		return err
 	}
-	if !c.DryRun {
+	if !c.DryRun && (len(plan) > 0 || terminal.JSON) {
 		return terminal.carryPlan(ctx, shards, mover, asNode, plan)
 	}
 	steps := ports.Map(plan, func(s move.Step) stepView { return stepView{s.Pool, s.Buckets.Len(), s.Source, s.Destination} })
@@ -231,9 +250,13 @@ func (c *shardPoolsCommand) Run(ctx context.Context, terminal *Terminal, shards 
 	}
 	views := ports.Map(pools, func(p ports.PoolStatistics) routedPoolView { return routedPoolView(p) })
 	return terminal.print(map[string][]routedPoolView{"pools": views}, func(p *page) {
+		if len(pools) == 0 {
+			p.linef("%s serves no pool.", c.Name)
+			return
+		}
 		p.row("ID", "LABEL", "RECORDS", "DEVICES")
 		for _, pool := range pools {
-			p.row(pool.Pool, pool.Label, pool.Records, pool.Devices)
+			p.row(pool.Pool, cmp.Or(pool.Label, "-"), pool.Records, pool.Devices)
 		}
 		p.linef("\nA running relay counts records and devices once a minute.")
 	})

@@ -62,8 +62,11 @@ func (m *Mover) Resume(ctx context.Context, node *job.Node, id ports.MoveID, wat
 		return err
 	})
 	if err != nil && move.State.Live() && !errors.Is(err, context.Canceled) {
-		known := ports.Classify(err)
-		return move, known.WithHint("%s is %s: a running relay will retry it, or run `tarn move resume %[1]s` or `tarn move cancel %[1]s`", id, move.State)
+		hint := "%s is %s: a running relay will retry it, or run `tarn move resume %[1]s`"
+		if move.State != ports.MoveFlipped {
+			hint += " or `tarn move cancel %[1]s`"
+		}
+		return move, ports.Classify(err).WithHint(hint, id, move.State)
 	}
 	return move, err
 }

@@ -10,6 +10,7 @@
 //	database VAR...        set each variable to a fresh database's URL
 //	expand FILE            replace the $VARIABLES in a file
 //	sql URL STATEMENT      run SQL behind tarn's back; rows go to stdout
+//	await FILE TEXT        wait until a running process has written TEXT to FILE
 //	field PATH VAR         set a variable from the JSON on the last stdout
 //	[!] json PATH VALUE    require this value there
 //	relay [ARG...]         start `tarn serve remote` on a free port, and set
@@ -78,6 +79,7 @@ func TestScripts(t *testing.T) {
 			},
 			Cmds: map[string]func(*testscript.TestScript, bool, []string){
 				"exits": exits, "database": database, "sql": runSQL, "field": field, "json": expectJSON, "relay": relay, "expand": expand,
+				"await": await,
 			},
 		})
 	})
