@@ -28,6 +28,7 @@ const (
 type fullRelay struct {
 	*relay
 	ledger *ledger
+	replay ports.DatabaseURL // holds the nonces
 	oldest ports.Nonce
 }
 
@@ -38,24 +39,17 @@ func (h *harness) startFullRelays(ctx context.Context, dialects []ports.Dialect,
 		if err != nil {
 			return nil, err
 		}
-		relays = append(relays, &fullRelay{relay: r, ledger: &ledger{log: r}})
+		relays = append(relays, &fullRelay{relay: r, ledger: &ledger{log: r}, replay: r.database})
 	}
 	progress("storing %d records and nonces", h.stored())
-	perRequest := bulk.clients * bulk.batch
-	for left := (h.stored() + perRequest - 1) / perRequest; left > 0; left -= fillRequests {
-		supply, err := p.seal(bulk, min(left, fillRequests))
-		if err != nil {
-			return nil, err
-		}
-		for _, r := range relays {
-			if err := r.ledger.sendAll(ctx, supply); err != nil {
-				return nil, err
-			}
-		}
+	if err := p.fill(ctx, h.stored(), ports.Map(relays, func(r *fullRelay) *ledger { return r.ledger })...); err != nil {
+		return nil, err
 	}
+	// In the writers' own buckets, so that each new nonce lands among old ones.
+	buckets := ports.Map(p.writers, (*writer).bucket)
 	// Nonces come last, since they expire.
 	for _, r := range relays {
-		if err := r.fillNonces(ctx); err != nil {
+		if err := r.fillNonces(ctx, buckets); err != nil {
 			return nil, fmt.Errorf("store nonces on %s: %w", r.dialect, err)
 		}
 		if r.dialect == ports.Postgres {
@@ -65,6 +59,24 @@ func (h *harness) startFullRelays(ctx context.Context, dialects []ports.Dialect,
 		}
 	}
 	return relays, nil
+}
+
+// fill writes the same records, at least so many, to each ledger.
+func (p *pool) fill(ctx context.Context, records int, ledgers ...*ledger) error {
+	s := shape{min(bulk.clients, len(p.writers)), bulk.batch}
+	perRequest := s.clients * s.batch
+	for left := (records + perRequest - 1) / perRequest; left > 0; left -= fillRequests {
+		supply, err := p.seal(s, min(left, fillRequests))
+		if err != nil {
+			return err
+		}
+		for _, l := range ledgers {
+			if err := l.sendAll(ctx, supply); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (l *ledger) sendAll(ctx context.Context, supply [][]batch) error {
@@ -84,10 +96,11 @@ func (l *ledger) sendAll(ctx context.Context, supply [][]batch) error {
 	})
 }
 
-// fillNonces stores them in the writers' own buckets and in the minutes that
-// the rounds will run in, so that each new nonce lands among old ones.
-func (r *fullRelay) fillNonces(ctx context.Context) error {
-	buckets := ports.Map(r.pool.writers, func(w *writer) ports.Bucket { return nonce.BucketOf(wire.PublicKey(w.signer)) })
+func (w *writer) bucket() ports.Bucket { return nonce.BucketOf(wire.PublicKey(w.signer)) }
+
+// fillNonces spreads them over buckets, and over the minutes that the rounds
+// will run in.
+func (r *fullRelay) fillNonces(ctx context.Context, buckets []ports.Bucket) error {
 	now := nonce.MinuteOf(time.Now())
 	nonces := make([]ports.Nonce, r.harness.stored())
 	for i := range nonces {
@@ -116,7 +129,7 @@ func (r *fullRelay) checkNonces(ctx context.Context) error {
 
 func (r *fullRelay) insertNonces(ctx context.Context, nonces []ports.Nonce) (inserted int, err error) {
 	driver := map[ports.Dialect]ports.Driver{ports.SQLite: sqlite.Driver{}, ports.Postgres: postgres.Driver{}}[r.dialect]
-	db, err := driver.Open(ctx, ports.OpenOptions{DatabaseConfig: ports.DatabaseConfig{URL: r.database}})
+	db, err := driver.Open(ctx, ports.OpenOptions{DatabaseConfig: ports.DatabaseConfig{URL: r.replay}})
 	if err != nil {
 		return 0, err
 	}

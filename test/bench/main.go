@@ -20,6 +20,7 @@ type commandLine struct {
 	options `embed:""`
 
 	Append appendSuite `cmd:"" help:"Signed appends, beside NATS JetStream with the same durability."`
+	Move   moveSuite   `cmd:"" help:"What a writing device sees of moves between two PostgreSQL servers."`
 }
 
 // options hold for every suite.

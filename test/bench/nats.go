@@ -110,6 +110,6 @@ func (s natsServer) read(ctx context.Context, visit func([]byte) error) error {
 }
 
 func (s natsServer) finish(context.Context) (float64, error) {
-	peak, err := s.peakMiB()
+	peak, err := peakMiB(s.command)
 	return peak, errors.Join(err, s.remove())
 }

@@ -42,7 +42,7 @@ func newPool(writers int) (*pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &pool{id: genesis.PoolID(), owner: owner, genesis: genesis}
+	p := &pool{id: genesis.PoolID(), owner: owner, genesis: genesis, clock: time.Now()}
 	chain := membership.NewChain(p.id)
 	if err := chain.Apply(genesis); err != nil {
 		return nil, err

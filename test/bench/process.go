@@ -82,8 +82,8 @@ func (p *process) explain(err error) error {
 var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 // peakMiB returns the most memory that the running process has held.
-func (p *process) peakMiB() (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.command.Process.Pid))
+func peakMiB(running *exec.Cmd) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", running.Process.Pid))
 	match := highWaterMark.FindSubmatch(status)
 	if match == nil {
 		return 0, errors.Join(errors.New("cannot read the server's peak memory"), err)

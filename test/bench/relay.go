@@ -171,7 +171,7 @@ func (r *relay) read(ctx context.Context, visit func([]byte) error) error {
 }
 
 func (r *relay) finish(ctx context.Context) (float64, error) {
-	peak, err := r.peakMiB()
+	peak, err := peakMiB(r.command)
 	r.harness.relayPeakMiB = max(r.harness.relayPeakMiB, peak)
 	err = errors.Join(err, r.remove())
 	if r.dialect == ports.Postgres {

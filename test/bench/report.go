@@ -34,6 +34,8 @@ type target struct{ least, most float64 }
 
 func atLeast(least float64) target { return target{least, math.Inf(1)} }
 
+func atMost(most float64) target { return target{math.Inf(-1), most} }
+
 func (t target) verdict(value float64) string {
 	bound := fmt.Sprintf(">= %g", t.least)
 	if !math.IsInf(t.most, 1) {
