@@ -71,6 +71,9 @@ func TestTwentyProcessesMigrateOnce(t *testing.T) {
 	})
 }
 
+// mayIdle lets a transaction hold its lock for longer than a relay's may.
+var mayIdle = map[ports.Dialect]string{ports.SQLite: "SELECT 1", ports.Postgres: "SET LOCAL idle_in_transaction_session_timeout = 0"}
+
 // All cases wait together, since each takes the full ten seconds.
 func TestLongLockWaitExitsWithTryAgain(t *testing.T) {
 	t.Parallel()
@@ -90,7 +93,9 @@ func TestLongLockWaitExitsWithTryAgain(t *testing.T) {
 			waits.Go(func() {
 				var err error
 				if lock == "migration" {
-					err = db.Schema().Migrate(t.Context(), func(ports.SchemaTx) error { return upgrade() })
+					err = db.Schema().Migrate(t.Context(), func(tx ports.SchemaTx) error {
+						return errors.Join(tx.Exec(t.Context(), mayIdle[engine.Dialect]), upgrade())
+					})
 				} else if tx, failure := raw.BeginTx(t.Context(), nil); failure == nil {
 					_, failure = tx.Exec("DELETE FROM nonces")
 					err = errors.Join(failure, upgrade(), tx.Rollback())
