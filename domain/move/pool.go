@@ -2,6 +2,7 @@ package move
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -66,6 +67,18 @@ func (c *poolCargo) update(ctx context.Context, db ports.Database, phase ports.P
 	})
 }
 
+func (c *poolCargo) view(ctx context.Context, db ports.Database, look func(context.Context, ports.PoolState, ports.PoolView) error) error {
+	ctx, cancel := context.WithTimeout(ctx, stepLimit)
+	defer cancel()
+	return db.Pools().View(ctx, c.id, func(state ports.PoolState, view ports.PoolView) error { return look(ctx, state, view) })
+}
+
+func (c *poolCargo) addRow(ctx context.Context, db ports.Database) error {
+	ctx, cancel := context.WithTimeout(ctx, stepLimit)
+	defer cancel()
+	return db.Pools().Add(ctx, c.id)
+}
+
 func (c *poolCargo) setSource(ctx context.Context, source ports.Database, phase ports.Phase, serving bool) error {
 	return c.update(ctx, source, phase, func(_ context.Context, state *ports.PoolState, _ ports.PoolTx) error {
 		state.Fence.Serving = serving
@@ -87,7 +100,7 @@ func (c *poolCargo) flip(ctx context.Context, routes ports.RouteTable, to ports.
 // empty deletes a copy from its end, so that its state always says what is left.
 // The row stays, to turn stale routes away.
 func (c *poolCargo) empty(ctx context.Context, db ports.Database, phase ports.Phase) (err error) {
-	err = db.Pools().Add(ctx, c.id)
+	err = c.addRow(ctx, db)
 	for emptied := false; err == nil && !emptied; {
 		err = c.update(ctx, db, phase, func(ctx context.Context, state *ports.PoolState, tx ports.PoolTx) error {
 			state.Fence.Serving = false
@@ -130,15 +143,12 @@ func (c *poolCargo) copy(ctx context.Context, source, destination ports.Database
 
 // prepare empties the destination, unless what it holds is this move's own work.
 func (c *poolCargo) prepare(ctx context.Context, destination ports.Database) error {
-	if err := destination.Pools().Add(ctx, c.id); err != nil {
-		return err
-	}
 	var found ports.MoveMark
-	err := destination.Pools().View(ctx, c.id, func(state ports.PoolState, _ ports.PoolView) error {
+	err := c.view(ctx, destination, func(_ context.Context, state ports.PoolState, _ ports.PoolView) error {
 		found = state.Mark
 		return nil
 	})
-	if err == nil && (found.Generation != c.generation || found.Phase != phaseCopying) {
+	if errors.Is(err, ports.ErrNoRow) || err == nil && (found.Generation != c.generation || found.Phase != phaseCopying) {
 		err = c.empty(ctx, destination, phaseEmptying)
 	}
 	if err != nil {
@@ -195,9 +205,7 @@ func (c *poolCargo) copyNext(ctx context.Context, source, destination ports.Data
 
 // read returns one batch of what lies between two positions.
 func (c *poolCargo) read(ctx context.Context, db ports.Database, from, limit position) (part slice, err error) {
-	ctx, cancel := context.WithTimeout(ctx, stepLimit)
-	defer cancel()
-	err = db.Pools().View(ctx, c.id, func(state ports.PoolState, view ports.PoolView) error {
+	err = c.view(ctx, db, func(ctx context.Context, state ports.PoolState, view ports.PoolView) error {
 		if state.Heads.Log.Seq < from.seq || state.Changes < from.changes {
 			return ErrMismatch.Withf("the source of %s has less than its copy", c.id)
 		}

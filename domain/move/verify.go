@@ -17,14 +17,13 @@ func (c *poolCargo) verify(ctx context.Context, source, destination ports.Databa
 		if err != nil {
 			return err
 		}
-		step, cancel := context.WithTimeout(ctx, stepLimit)
-		err = destination.Pools().View(step, c.id, func(state ports.PoolState, view ports.PoolView) error {
+		err = c.view(ctx, destination, func(ctx context.Context, state ports.PoolState, view ports.PoolView) error {
 			if err := fence.Raise(&state.Mark, c.mark(phaseCopying)); err != nil {
 				return err
 			}
-			return c.compare(step, view, from, part, c.copied)
+			return c.compare(ctx, view, from, part, c.copied)
 		})
-		if cancel(); err != nil {
+		if err != nil {
 			return err
 		}
 		from = part.to
