@@ -40,12 +40,13 @@ func FinishCreation(ctx context.Context, shards *route.Shards, pool ports.PoolID
 	ctx, cancel := context.WithTimeout(ctx, 2*route.Patience)
 	defer cancel()
 	var provision ports.Provision
+	var pending bool
 	err := shards.Control().View(ctx, func(tx ports.ControlTx) (err error) {
-		provision, err = tx.Provisions.Get(ctx, pool)
+		provision, pending, err = findProvision(ctx, tx, pool)
 		return err
 	})
-	if err != nil {
-		return orIfMissing(err, nil) // another runner has published it
+	if !pending {
+		return err
 	}
 	db, err := shards.Get(ctx, provision.Shard)
 	if err != nil {
@@ -55,8 +56,8 @@ func FinishCreation(ctx context.Context, shards *route.Shards, pool ports.PoolID
 		return err
 	}
 	return shards.Control().Update(ctx, func(tx ports.ControlTx) error {
-		if current, err := tx.Provisions.Get(ctx, pool); err != nil {
-			return orIfMissing(err, nil)
+		if current, pending, err := findProvision(ctx, tx, pool); !pending {
+			return err
 		} else if current.Shard != provision.Shard {
 			return ports.ErrBusy.Withf("the creation of %s was dropped and begun again", pool)
 		}
@@ -68,6 +69,17 @@ func FinishCreation(ctx context.Context, shards *route.Shards, pool ports.PoolID
 		}
 		return endCreation(ctx, tx, pool)
 	})
+}
+
+// findProvision returns no provision and no error if another runner has published
+// the pool.
+func findProvision(ctx context.Context, tx ports.ControlTx, pool ports.PoolID) (_ ports.Provision, pending bool, _ error) {
+	provision, err := tx.Provisions.Get(ctx, pool)
+	if !errors.Is(err, ports.ErrNoRow) {
+		return provision, err == nil, err
+	}
+	_, err = tx.Routes.Pool(ctx, pool)
+	return provision, false, orIfMissing(err, ports.ErrBusy.Withf("the creation of %s was dropped", pool))
 }
 
 // abandonCreation frees the shard. The grant stays the pool's, so its founder
