@@ -1,6 +1,7 @@
 package route
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -122,7 +123,12 @@ func (s *Shards) CollectStatistics(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if counted = slices.DeleteFunc(counted, func(p ports.PoolStatistics) bool { return slices.Contains(page, p) }); len(counted) > 0 {
+			// A dropped creation may have left a row to which no route leads.
+			stale := func(p ports.PoolStatistics) bool {
+				i, routed := slices.BinarySearchFunc(page, p, func(a, b ports.PoolStatistics) int { return bytes.Compare(a.Pool[:], b.Pool[:]) })
+				return routed && page[i] != p
+			}
+			if counted = slices.DeleteFunc(counted, func(p ports.PoolStatistics) bool { return !stale(p) }); len(counted) > 0 {
 				if err := s.Control().Update(ctx, func(tx ports.ControlTx) error { return tx.Statistics.Put(ctx, counted) }); err != nil {
 					return err
 				}
