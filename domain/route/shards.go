@@ -49,6 +49,7 @@ type Shards struct {
 type opening struct {
 	done   chan struct{}
 	cancel context.CancelFunc
+	config ports.ShardConfig // that it went by, which may have changed before it finished
 	db     ports.Database
 	stamp  ports.Stamp // that db bore when it was opened
 	err    error
@@ -122,7 +123,7 @@ func (s *Shards) attempt(ctx context.Context, name ports.ShardName) *opening {
 
 func (s *Shards) connect(ctx context.Context, name ports.ShardName, attempt *opening) {
 	defer attempt.cancel()
-	db, id, err := s.openRegistered(ctx, name)
+	db, id, err := s.openRegistered(ctx, name, &attempt.config)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	attempt.db, attempt.stamp, attempt.at = db, ports.Stamp{Relay: s.Identity.ID, Shard: id}, s.clock.Now()
@@ -132,7 +133,7 @@ func (s *Shards) connect(ctx context.Context, name ports.ShardName, attempt *ope
 	close(attempt.done)
 }
 
-func (s *Shards) openRegistered(ctx context.Context, name ports.ShardName) (ports.Database, ports.UniqueID, error) {
+func (s *Shards) openRegistered(ctx context.Context, name ports.ShardName, config *ports.ShardConfig) (ports.Database, ports.UniqueID, error) {
 	var shard ports.Shard
 	err := s.Control().View(ctx, func(tx ports.ControlTx) (err error) {
 		shard, err = Registered(ctx, tx, name)
@@ -141,11 +142,10 @@ func (s *Shards) openRegistered(ctx context.Context, name ports.ShardName) (port
 	if err != nil {
 		return nil, shard.ID, err
 	}
-	config, err := s.config(name)
-	if err != nil {
+	if *config, err = s.config(name); err != nil {
 		return nil, shard.ID, err
 	}
-	db, err := s.open(ctx, config)
+	db, err := s.open(ctx, *config)
 	if err != nil {
 		return nil, shard.ID, err
 	}
@@ -211,9 +211,8 @@ func (s *Shards) Reload() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, attempt := range s.opened {
-		before, _ := find(s.configured, name)
-		after, _ := find(databases.Shards, name)
-		if finished := attempt.db != nil || attempt.err != nil; finished && !reflect.DeepEqual(before, after) {
+		config, _ := find(databases.Shards, name)
+		if finished := attempt.db != nil || attempt.err != nil; finished && !reflect.DeepEqual(attempt.config, config) {
 			s.retire(name)
 		}
 	}
