@@ -64,7 +64,9 @@ func (s *scheduler) park(t *turn) fate {
 	return <-t.fate
 }
 
-func (s *scheduler) idle(actor string, steps int) { s.park(&turn{label: actor + " begins", wait: steps}) }
+func (s *scheduler) idle(actor string, steps int) {
+	s.park(&turn{label: actor + " begins", wait: steps})
+}
 
 // interceptor parks each of a process's calls. A parked call outlasts its deadline,
 // as a frozen process does. After a crash, nothing more of it reaches a database.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -19,7 +18,6 @@ import (
 	"github.com/tarnmem/tarn/domain/pool"
 	"github.com/tarnmem/tarn/domain/wire"
 	"github.com/tarnmem/tarn/ports"
-	"github.com/tarnmem/tarn/test/testdb"
 )
 
 // poolSize is how many records a pool begins with.
@@ -70,8 +68,7 @@ func theTemplate(t *testing.T) *template {
 func identity(n int) membership.Identity { return membership.NewIdentity(membership.Secret{byte(n)}) }
 
 func buildTemplate(t *testing.T) *template {
-	dir, ctx := t.TempDir(), t.Context()
-	w := openWorld(t, dir, nil)
+	w, ctx := openWorld(t, scratchDir(t), nil), t.Context()
 	p := w.relay(direct)
 	w.template = &template{files: map[ports.ShardName][]byte{}, incarnation: p.relay.Incarnation(), pools: map[poolSize]*subject{}}
 	for n := range 3 {
@@ -89,8 +86,8 @@ func buildTemplate(t *testing.T) *template {
 	w.carry(p, bucketOrder("east", w.buckets[0]))
 	for name, db := range w.databases {
 		w.must(db.Close())
-		w.shrink(ports.SQLiteURL(filepath.Join(dir, string(name))))
-		file, err := os.ReadFile(filepath.Join(dir, string(name)))
+		w.shrink(name)
+		file, err := os.ReadFile(w.path(name))
 		w.must(err)
 		w.files[name] = file
 	}
@@ -99,8 +96,8 @@ func buildTemplate(t *testing.T) *template {
 
 // shrink makes a seed cheap, with small pages and without the thousands of buckets
 // that no device uses. Bucket 0 shows that the relay is born.
-func (w *world) shrink(url ports.DatabaseURL) {
-	db := testdb.Raw(w.t, url)
+func (w *world) shrink(shard ports.ShardName) {
+	db := w.raw(shard)
 	for _, table := range []string{"bucket_routes", "buckets"} {
 		_, err := db.Exec("DELETE FROM "+table+" WHERE bucket NOT IN (0, $1, $2, $3)", w.buckets[0], w.buckets[1], w.buckets[2])
 		w.must(err)

@@ -5,6 +5,7 @@ package simulation
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"log/slog"
 	"os"
@@ -29,6 +30,7 @@ var (
 // world is a relay of three databases, each with both roles.
 type world struct {
 	t         *testing.T
+	dir       string
 	databases map[ports.ShardName]ports.Database
 	// configured is what a process finds when it reads its configuration.
 	configured []ports.ShardName
@@ -62,17 +64,22 @@ func scratchDir(t *testing.T) string {
 }
 
 func openWorld(t *testing.T, dir string, files map[ports.ShardName][]byte) *world {
-	w := &world{t: t, databases: map[ports.ShardName]ports.Database{}, configured: shardNames[1:]}
+	w := &world{t: t, dir: dir, databases: map[ports.ShardName]ports.Database{}, configured: shardNames[1:]}
 	for _, name := range shardNames {
-		path := filepath.Join(dir, string(name))
 		if files == nil {
-			w.databases[name] = testdb.OpenURL(t, ports.SQLiteURL(path), ports.RoleControl, ports.RolePool, ports.RoleReplay)
+			w.databases[name] = testdb.OpenURL(t, ports.SQLiteURL(w.path(name)), ports.RoleControl, ports.RolePool, ports.RoleReplay)
 			continue
 		}
-		w.must(os.WriteFile(path, files[name], 0o600))
-		w.databases[name] = testdb.OpenURL(t, ports.SQLiteURL(path))
+		w.must(os.WriteFile(w.path(name), files[name], 0o600))
+		w.databases[name] = testdb.OpenURL(t, ports.SQLiteURL(w.path(name)))
 	}
 	return w
+}
+
+func (w *world) path(shard ports.ShardName) string { return filepath.Join(w.dir, string(shard)) }
+
+func (w *world) raw(shard ports.ShardName) *sql.DB {
+	return testdb.Raw(w.t, ports.SQLiteURL(w.path(shard)))
 }
 
 func (w *world) must(err error) {
