@@ -65,5 +65,6 @@ func modules(ctx context.Context, terminal *cli.Terminal) fx.Option {
 		memoryModule(),
 		relayModule(),
 		replicaModule(),
+		patroniModule(),
 	)
 }

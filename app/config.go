@@ -109,6 +109,8 @@ func explainJSON(err error, text []byte) error {
 
 var shardName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
 
+var agentAddress = regexp.MustCompile(`^https?://[^\s/@?#]+(/[^\s@?#]*)?$`)
+
 func checkConfig(config ports.Config) error {
 	relay := config.Relay
 	if relay.RateLimit.Burst < 1 || relay.RateLimit.PerSecond <= 0 {
@@ -151,6 +153,9 @@ func checkConfig(config ports.Config) error {
 		}
 		if !slices.Contains([]ports.Replication{"", ports.ReplicationSync, ports.ReplicationAsync}, database.Replication) {
 			return fmt.Errorf(`replication of %s must be "sync" or "async"`, database.URL)
+		}
+		if slices.ContainsFunc(database.Patroni, func(address string) bool { return !agentAddress.MatchString(address) }) {
+			return fmt.Errorf(`patroni of %s must list addresses like "http://db1:8008", without a user or password`, database.URL)
 		}
 	}
 	return nil

@@ -35,6 +35,9 @@ type DatabaseConfig struct {
 	URL         DatabaseURL `json:"url"`
 	MaxConns    int         `json:"max_conns,omitempty"` // 0 is the driver's default
 	Replication Replication `json:"replication,omitempty"`
+	// Patroni lists the base URLs of the agents' REST APIs, where they are not on
+	// the URL's hosts at the usual port.
+	Patroni []string `json:"patroni,omitempty"`
 }
 
 // ShardName is the name under which a relay knows one of its databases.

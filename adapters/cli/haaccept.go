@@ -9,10 +9,6 @@ import (
 	"github.com/tarnmem/tarn/ports"
 )
 
-type haCommand struct {
-	Accept haAcceptCommand `cmd:"" help:"Write to a restored or rebuilt cluster again."`
-}
-
 type haAcceptCommand struct {
 	Database string `required:"" placeholder:"NAME" help:"The database: local, control or a shard's name."`
 }

@@ -29,10 +29,12 @@ const sessionSetup = `SELECT current_setting('server_version_num')::int,
 
 const (
 	isSynchronous = "(current_setting('synchronous_standby_names') <> '' AND NOT pg_is_in_recovery())"
-	// probe returns a [finding]. The timeline comes from the name of the WAL file,
-	// since the control file learns of a promotion only at the next checkpoint.
+	// timeline comes from the name of the WAL file, since the control file learns
+	// of a promotion only at the next checkpoint.
+	timeline = "CASE WHEN pg_is_in_recovery() THEN 0 ELSE ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint END"
+	// probe returns a [finding].
 	probe = `SELECT
-  CASE WHEN pg_is_in_recovery() THEN 0 ELSE ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint END,
+  ` + timeline + `,
   current_setting('default_transaction_read_only')::boolean,
   ` + isSynchronous + `,
   ` + isSynchronous + ` AND EXISTS (SELECT FROM pg_stat_get_wal_senders()),
@@ -119,3 +121,12 @@ const catalogRead = `WITH ` + relations + ` SELECT json_build_object(
   FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
   WHERE n.nspname = current_schema()
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')))`
+
+// serverFacts needs no privilege, and runs on a standby too.
+const serverFacts = `SELECT system_identifier::text, is_primary,
+  ` + timeline + `,
+  current_setting('fsync')::boolean, current_setting('full_page_writes')::boolean, current_setting('synchronous_standby_names'),
+  CASE WHEN is_primary THEN (SELECT json_agg(json_build_object('name', slot_name, 'active', active,
+      'lag_bytes', greatest(pg_current_wal_lsn() - restart_lsn, 0)) ORDER BY slot_name)
+    FROM pg_replication_slots WHERE slot_type = 'physical') END
+FROM pg_control_system(), (SELECT NOT pg_is_in_recovery() AS is_primary) AS role`

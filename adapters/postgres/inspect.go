@@ -1,0 +1,89 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tarnmem/tarn/ports"
+)
+
+const inspectTimeout = 10 * time.Second
+
+// InspectServers implements [ports.ServerInspector].
+func (d Driver) InspectServers(ctx context.Context, url ports.DatabaseURL) ([]ports.ServerFacts, error) {
+	if !slices.Contains(d.Schemes(), url.Scheme()) {
+		return nil, nil
+	}
+	config, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	hosts := hostsOf(&config.ConnConfig.Config)
+	servers := make([]ports.ServerFacts, len(hosts))
+	var inspecting sync.WaitGroup
+	for i, host := range hosts {
+		alone := config.ConnConfig.Copy()
+		alone.ValidateConnect = nil // a standby will do
+		host.aim(&alone.Config)
+		inspecting.Go(func() {
+			facts, err := inspect(ctx, alone)
+			if failed, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+				err = failed.Unwrap()
+			}
+			facts.Host, facts.Port, facts.Err = alone.Host, alone.Port, err
+			servers[i] = facts
+		})
+	}
+	inspecting.Wait()
+	return servers, nil
+}
+
+func inspect(ctx context.Context, host *pgx.ConnConfig) (facts ports.ServerFacts, err error) {
+	host.ConnectTimeout = cmp.Or(host.ConnectTimeout, defaultConnectTimeout)
+	conn, err := pgx.ConnectConfig(ctx, host)
+	if err != nil {
+		return facts, err
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	err = conn.QueryRow(ctx, serverFacts, pgx.QueryExecModeSimpleProtocol).Scan(
+		&facts.SystemID, &facts.Primary, &facts.Timeline, &facts.Fsync, &facts.FullPageWrites, &facts.StandbyNames, &facts.Slots)
+	if err == nil {
+		facts.SharedSessions, err = sharesSessions(ctx, conn, host)
+	}
+	if err != nil {
+		return ports.ServerFacts{}, err
+	}
+	return facts, nil
+}
+
+// sharesSessions finds a transaction pooler. A second client takes whichever
+// session is free and keeps it: either that is conn's, or conn gets another.
+func sharesSessions(ctx context.Context, conn *pgx.Conn, config *pgx.ConnConfig) (bool, error) {
+	own, err := backendOf(ctx, conn)
+	if err != nil || own == conn.PgConn().PID() { // a pooler makes up the ID in its greeting
+		return false, err
+	}
+	second, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = second.Close(ctx) }()
+	if _, err := second.Exec(ctx, beginRead); err != nil {
+		return false, err
+	}
+	defer func() { _, _ = second.Exec(ctx, rollback) }() // or the pooler discards the session
+	if taken, err := backendOf(ctx, second); err != nil || taken == own {
+		return err == nil, err
+	}
+	again, err := backendOf(ctx, conn)
+	return err == nil && again != own, err
+}
