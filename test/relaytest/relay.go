@@ -66,7 +66,7 @@ func StartWith(t testing.TB, options Options) *Relay {
 	}
 	clock, log := &Clock{}, slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
 	open := func(_ context.Context, shard ports.ShardConfig) (ports.Database, error) {
-		db := testdb.OpenURL(t, shard.URL, shard.Roles...)
+		db := testdb.OpenConfig(t, shard.DatabaseConfig, shard.Roles...)
 		if options.Wrap != nil {
 			db = options.Wrap(shard.Name, db)
 		}

@@ -127,11 +127,18 @@ func (e Engine) Open(t testing.TB, roles ...ports.Role) ports.Database {
 // are any. A second call with one URL stands for a second process.
 func OpenURL(t testing.TB, address ports.DatabaseURL, roles ...ports.Role) ports.Database {
 	t.Helper()
+	return OpenConfig(t, ports.DatabaseConfig{URL: address}, roles...)
+}
+
+// OpenConfig is [OpenURL] with all of a database's settings.
+func OpenConfig(t testing.TB, config ports.DatabaseConfig, roles ...ports.Role) ports.Database {
+	t.Helper()
+	address := config.URL
 	var driver ports.Driver = postgres.Driver{}
 	if address.Scheme() == "sqlite" {
 		driver = sqlite.Driver{}
 	}
-	options := ports.OpenOptions{DatabaseConfig: ports.DatabaseConfig{URL: address}, Plaintext: slices.Contains(roles, ports.RoleLocal)}
+	options := ports.OpenOptions{DatabaseConfig: config, Plaintext: slices.Contains(roles, ports.RoleLocal)}
 	options.Guard = failover.NewGuard(options.DatabaseConfig, lineagefile.New(ports.Home{DataDir: t.TempDir()}), ports.SystemClock{})
 	db, err := driver.Open(t.Context(), options)
 	if err != nil {
