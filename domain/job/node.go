@@ -74,7 +74,7 @@ func (c Cluster) enter(ctx context.Context, tx ports.ControlTx, name ports.NodeN
 
 func (n *Node) beat(lease ports.Lease) {
 	defer close(n.ended)
-	defer lease.Close() //nolint:errcheck // the lock goes with the connection, however that ends
+	defer lease.Close() // the lock goes with the connection, however that ends
 	for n.Clock.Sleep(n.alive, min(tick, n.Timeout/4)) == nil {
 		// It gives up before the server does, so its jobs stop before they are adopted.
 		ctx, cancel := context.WithTimeout(n.alive, n.Timeout/2)

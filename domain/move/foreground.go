@@ -18,7 +18,7 @@ type Watch func(ports.Move) ports.Progress
 // moves of buckets, and the move of the pool under way.
 func (m *Mover) Carry(ctx context.Context, node *job.Node, orders []Order, watch Watch) ([]ports.Move, error) {
 	var moves []ports.Move
-	for done := 0; done < len(orders); done++ {
+	for done := range orders {
 		for next := len(moves); next == done || next < len(orders) && orders[next].Pool == nil; next++ {
 			// A destination that is down is refused before there is a move to cancel.
 			if err := m.probe(ctx, orders[next]); err != nil {

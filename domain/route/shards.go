@@ -218,7 +218,7 @@ func (s *Shards) Reload() error {
 	}
 	s.configured = databases.Shards
 	for len(s.retired) > 0 && now.Sub(s.retired[0].at) > retireAfter {
-		go s.retired[0].close() //nolint:errcheck // nothing uses it any more
+		go s.retired[0].close() // nothing uses it any more
 		s.retired = s.retired[1:]
 	}
 	return nil

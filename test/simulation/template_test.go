@@ -173,11 +173,10 @@ func (w *world) begin(p *process, order move.Order) ports.MoveID {
 	return started.ID
 }
 
-func (w *world) carry(p *process, order move.Order) ports.MoveID {
+func (w *world) carry(p *process, order move.Order) {
 	w.t.Helper()
-	done, err := p.Run(w.t.Context(), w.begin(p, order), quietly)
+	_, err := p.Run(w.t.Context(), w.begin(p, order), quietly)
 	w.must(err)
-	return done.ID
 }
 
 // signed is a request that can be sent any number of times.
