@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"os"
 
@@ -44,10 +43,10 @@ func (c importCommand) Run(ctx context.Context, terminal *Terminal, here ports.H
 	})
 }
 
-// open returns the input as a file that can be read twice.
-func (c importCommand) open(stdin io.Reader, home ports.Home) (*os.File, error) {
+// open returns the input in a form that can be read twice.
+func (c importCommand) open(stdin io.Reader, home ports.Home) (io.ReadSeekCloser, error) {
 	if c.File == "-" {
-		return spool(stdin, home.DataDir)
+		return newSpool(io.NopCloser(stdin), home.DataDir)
 	}
 	file, err := os.Open(c.File)
 	if err != nil {
@@ -56,27 +55,7 @@ func (c importCommand) open(stdin io.Reader, home ports.Home) (*os.File, error) 
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 		return file, nil
 	}
-	defer func() { _ = file.Close() }()
-	return spool(file, home.DataDir)
-}
-
-// spool copies a stream to a file that has no name, so that no crash leaves it
-// behind. The system's temporary folder may be in memory.
-func spool(stream io.Reader, folder string) (*os.File, error) {
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return nil, err
-	}
-	file, err := os.CreateTemp(folder, "import-")
-	if err != nil {
-		return nil, err
-	}
-	if err = os.Remove(file.Name()); err == nil {
-		_, err = io.Copy(file, stream)
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
+	return newSpool(file, home.DataDir)
 }
 
 type exportCommand struct {

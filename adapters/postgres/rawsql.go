@@ -25,6 +25,8 @@ const sessionSetup = `SELECT current_setting('server_version_num')::int,
     -- A statement is planned once a connection. A scan chosen while its table
     -- was small would stay until the next ANALYZE, however fast the table grew.
     set_config('enable_seqscan', 'off', false),
+    -- Each look-up in the search index scans all of its pending list.
+    set_config('gin_pending_list_limit', '256kB', false),
     set_config('jit', 'off', false)]`
 
 const (

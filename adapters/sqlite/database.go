@@ -24,7 +24,7 @@ type database struct {
 func newDatabase(path string, options ports.OpenOptions) *database {
 	settings := url.Values{"_pragma": connectionPragmas}
 	if options.Plaintext {
-		settings["_pragma"] = append(slices.Clip(connectionPragmas), secureDelete, instanceCache)
+		settings["_pragma"] = append(slices.Clip(connectionPragmas), secureDelete)
 	}
 	db := &database{
 		path:    path,

@@ -17,8 +17,6 @@ var connectionPragmas = []string{
 
 const (
 	secureDelete = "secure_delete(ON)"
-	// 32 MiB, taken as needed: a batch of memories touches most pages of two indexes.
-	instanceCache = "cache_size(-32768)"
 	// The page size counts only before a file's first write. The writer does
 	// its own waiting.
 	writerSetup = "PRAGMA busy_timeout = 0; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL"

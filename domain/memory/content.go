@@ -58,7 +58,7 @@ func ParseID(text string) (ports.MemoryID, error) {
 func check(content ports.Content, details ports.Details) error {
 	switch {
 	case strings.Trim(content.Text, " \t\r\n") == "":
-		return errors.New("the text is empty")
+		return errors.New("the text is missing or empty")
 	case content.Project == "":
 		return errors.New("the project is empty")
 	case !slices.Contains(kinds, details.Kind):

@@ -3,6 +3,7 @@ package memory
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -109,7 +110,7 @@ func (im *importer) scan(ctx context.Context, visit func(number int, e entry) er
 		}
 		e, err := parseLine(raw, im.Here, im.now)
 		if err != nil {
-			return badLine(number, err)
+			return cmp.Or(lines.Err(), badLine(number, err)) // a failed read cuts its line short
 		}
 		if err := visit(number, e); err != nil {
 			return err

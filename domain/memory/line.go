@@ -78,6 +78,9 @@ func parseLine(raw []byte, here ports.Workspace, now time.Time) (entry, error) {
 	if !utf8.Valid(raw) {
 		return entry{}, errors.New("it is not UTF-8")
 	}
+	if bytes.HasPrefix(raw, []byte("[")) {
+		return entry{}, errors.New("it starts a JSON array, which `jq -c '.[]'` turns into lines")
+	}
 	if !bytes.HasPrefix(raw, []byte("{")) {
 		return entry{}, errors.New("it is not a JSON object")
 	}
@@ -85,6 +88,9 @@ func parseLine(raw []byte, here ports.Workspace, now time.Time) (entry, error) {
 	if err := json.Unmarshal(raw, &line); err != nil {
 		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			return entry{}, fmt.Errorf("%q cannot be a JSON %s", mismatch.Field, mismatch.Value)
+		}
+		if bytes.Contains(raw, []byte("}\r{")) {
+			return entry{}, errors.New("the file's lines end in CR alone, not in LF or CRLF")
 		}
 		return entry{}, fmt.Errorf("it is not JSON: %w", err)
 	}

@@ -54,7 +54,7 @@ func (l library) find(query string) []string {
 const corpus = `{"ref": "a", "text": "auth uses JWT"}
 {"ref": "b", "text": "getUserById caches its result in src/store/user_cache.go"}
 {"ref": "c", "text": "Never push with --force; --force-with-lease is fine, and so is go test -race"}
-{"ref": "d", "text": "TS2345 and ERR_CONN_RESET came with Node 20.11.1"}
+{"ref": "d", "text": "\u001b[31mTS2345\u001b[0m and ERR_CONN_RESET came with Node 20.11.1"}
 {"ref": "e", "text": "Zoë's café is on Hauptstraße"}
 {"ref": "f", "text": "数据库连接超时，需要重试"}
 {"ref": "g", "text": "デプロイは金曜日にしない。배포는 금요일에 하지 않는다"}
@@ -83,7 +83,7 @@ func TestWhatAQueryFinds(t *testing.T) {
 		"pool -party": "h", `pool -"connection pool"`: "i", "pool -postgres*": "i", "-party": "", "auth -": "a",
 		"config*": "h", "configurat*": "h", "runn*": "h", `"connection po*"`: "h", "zzz*": "", "**jwt**": "a",
 		"to be or not to be": "j…", `"not to be"`: "j",
-		"educaton": "l", "cofniguration": "h", "konfiguration": "h", "postgrsqql": "h", "atuh": "a", "миграцыи": "k", "cookies": "",
+		"educaton": "l", "cofniguration": "h", "xonfiguration": "h", "postgrsqql": "h", "atuh": "a", "миграцыи": "k", "cookies": "",
 		"kerberos": "", `"auth`: "a", "OR": "ji", `(auth) AND {x}: ^ NEAR/2 ' \`: "a", "": "", `" * - ""`: "", "\xff\x00": "",
 	} {
 		got := strings.Join(l.find(query), "")

@@ -4,7 +4,9 @@ package recall
 
 import (
 	"iter"
+	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -86,9 +88,15 @@ var plainLetters = strings.NewReplacer(
 	"ł", "l", "Ł", "L", "đ", "d", "Đ", "D", "ı", "i", "ς", "σ",
 )
 
+// A pasted log has these right before its words.
+var colourCode = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`) })
+
 // plain spells out ligatures and wide letters, and drops accents, the vowel
 // points of Hebrew and Arabic, and what is invisible inside a word.
 func plain(text string) string {
+	if strings.Contains(text, "\x1b[") {
+		text = colourCode().ReplaceAllString(text, "")
+	}
 	if !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return text
 	}
