@@ -52,6 +52,7 @@ var badConfigs = map[string]string{
 	`[]`:                                 "one JSON object",
 	`{"database": {"local": "postgres://me:Z@db/tarn"}}`:                          `"database.local" cannot be a JSON string`,
 	`{"database": {"local": {"url": "postgres://me:\Z@db/tarn"}}}`:                "invalid character in string escape code",
+	`{"database": {"local": {"replication": "asynchronous"}}}`:                    `must be "sync" or "async"`,
 	`{"database": {"local": {"url": "postgres://me:Z@db/tarn", "max_conns": 1}}}`: "max_conns of postgres://me:xxxxx@db/tarn",
 	`{"relay": {"listen": "7420"}}`:                                               "relay.listen",
 	`{"relay": {"rate_limit": {"burst": 0}}}`:                                     "relay.rate_limit",

@@ -46,6 +46,10 @@ type LineageStore interface {
 	Update(change func(map[Host]Lineage) error) error
 }
 
+// ErrLineageFile is the failure of a [LineageStore].
+var ErrLineageFile = NewError(Unavailable, "lineage_file", "the timelines seen before cannot be read or stored",
+	"check its folder's owner, permissions and free space")
+
 // Health says whether a database would acknowledge a write now.
 type Health struct {
 	Problem error        // nil if it would

@@ -15,8 +15,6 @@ import (
 	"github.com/tarnmem/tarn/ports"
 )
 
-var errFile = ports.NewError(ports.Unavailable, "lineage_file", "", "check its folder's owner, permissions and free space")
-
 // Store implements [ports.LineageStore].
 type Store struct{ path string }
 
@@ -32,10 +30,10 @@ func (s Store) Load() (map[ports.Host]ports.Lineage, error) {
 	var file contents
 	saved, err := os.ReadFile(s.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, errFile.Withf("cannot read %s", s.path).Wrap(err)
+		return nil, ports.ErrLineageFile.Withf("cannot read %s", s.path).Wrap(err)
 	} else if err == nil {
 		if err := json.Unmarshal(saved, &file); err != nil {
-			return nil, errFile.Withf("%s is damaged", s.path).
+			return nil, ports.ErrLineageFile.Withf("%s is damaged", s.path).
 				WithHint("make sure that each database's primary is the right one, then delete the file").Wrap(err)
 		}
 	}
@@ -47,7 +45,7 @@ func (s Store) Load() (map[ports.Host]ports.Lineage, error) {
 
 // Update implements [ports.LineageStore].
 func (s Store) Update(change func(map[ports.Host]ports.Lineage) error) error {
-	unwritable, lock := errFile.Withf("cannot write %s", s.path), flock.New(s.path+".lock")
+	unwritable, lock := ports.ErrLineageFile.Withf("cannot write %s", s.path), flock.New(s.path+".lock")
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return unwritable.Wrap(err)
 	}

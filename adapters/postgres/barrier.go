@@ -59,7 +59,7 @@ func (db *database) mustConfirm(ctx context.Context) bool {
 // beginConfirmed begins a read, and returns once its snapshot is replicated.
 func (db *database) beginConfirmed(ctx context.Context, conn *pgx.Conn) error {
 	s, earlier := sessionOf(conn), db.barrier.proof.Load()
-	snapshot, err := beginProbed(ctx, conn, beginRead)
+	snapshot, err := beginProbed(ctx, conn, beginRead, fullProbe)
 	if err != nil || !snapshot.synchronous || earlier.covers(s, snapshot) {
 		return err
 	}
@@ -165,7 +165,7 @@ func (b *barrier) take() (r *round) {
 func (db *database) runRound(r *round) error {
 	var found finding
 	conn, err := db.begin(db.life, db.barrier.pool, func(conn *pgx.Conn) (err error) {
-		if found, err = beginProbed(db.life, conn, beginWrite); err == nil && found.timeline == 0 {
+		if found, err = beginProbed(db.life, conn, beginWrite, fullProbe); err == nil && found.timeline == 0 {
 			return db.demoted(conn)
 		}
 		return err

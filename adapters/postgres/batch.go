@@ -29,7 +29,7 @@ func (s batchStore) Commit(ctx context.Context, query ports.BatchQuery, decide f
 		})
 		var first pgx.Batch
 		first.Queue(beginWrite)
-		first.Queue(probe).QueryRow(func(row pgx.Row) error { return row.Scan(found.columns()...) })
+		first.Queue(s.db.writeProbe()).QueryRow(func(row pgx.Row) error { return row.Scan(found.columns()...) })
 		queueNonces(&first, query.Nonces, view)
 		queuePools(&first, query, view)
 		err = conn.SendBatch(ctx, &first).Close()

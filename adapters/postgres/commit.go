@@ -53,7 +53,7 @@ func patiently(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, commitPatience)
 }
 
-// change runs one write transaction. start begins it and runs [probe], and may
+// change runs one write transaction. start begins it and probes, and may
 // be repeated. work may queue statements on last, which travel with the commit.
 func (db *database) change(
 	ctx context.Context, start func(*pgx.Conn) (finding, error), work func(conn *pgx.Conn, last *pgx.Batch) error,

@@ -50,7 +50,7 @@ func (db *database) Close() error {
 // write runs work in a transaction, and commits if it returns nil.
 func (db *database) write(ctx context.Context, work func(*pgx.Conn) error) error {
 	return db.change(ctx,
-		func(conn *pgx.Conn) (finding, error) { return beginProbed(ctx, conn, beginWrite) },
+		func(conn *pgx.Conn) (finding, error) { return beginProbed(ctx, conn, beginWrite, db.writeProbe()) },
 		func(conn *pgx.Conn, _ *pgx.Batch) error { return work(conn) })
 }
 

@@ -20,7 +20,7 @@ type finding struct {
 	timeline    uint32 // 0 on a standby
 	readOnly    bool
 	synchronous bool
-	// These two are read only if commits are synchronous.
+	// Only [fullProbe] reads these two.
 	followed bool  // some standby is connected
 	ended    int64 // how many of the server's transactions have ended
 }
@@ -31,9 +31,17 @@ func (f *finding) columns() []any {
 
 func (f finding) writable() bool { return f.timeline != 0 && !f.readOnly }
 
-// beginProbed runs begin and [probe] in one round trip, even on a connection
+// writeProbe pays for a [proof] only where reads need one.
+func (db *database) writeProbe() string {
+	if db.synchronous.Load() {
+		return fullProbe
+	}
+	return probe
+}
+
+// beginProbed runs begin and a probe in one round trip, even on a connection
 // that has prepared nothing.
-func beginProbed(ctx context.Context, conn *pgx.Conn, begin string) (found finding, err error) {
+func beginProbed(ctx context.Context, conn *pgx.Conn, begin, probe string) (found finding, err error) {
 	results, err := conn.PgConn().Exec(ctx, begin+";"+probe).ReadAll()
 	if err != nil {
 		return found, err

@@ -16,7 +16,7 @@ const (
 	Down     Condition = "down"
 )
 
-var degradations = []*ports.Error{ports.ErrNoStandby, ErrOldTimeline, ErrNewSystem, ErrTwoPrimaries, ErrAsynchronous}
+var degradations = []*ports.Error{ports.ErrNoStandby, ErrOldTimeline, ErrNewSystem, ErrTwoPrimaries, ErrAsynchronous, ports.ErrLineageFile}
 
 // Assess returns the condition that problem stands for, with a reason that names
 // no host, user or database, and so may be shown to anyone.

@@ -70,6 +70,11 @@ func StartServer(ctx context.Context, settings Settings) (*Server, error) {
 
 // Start creates a server in a temporary folder, and waits until it answers.
 func (i Installation) Start(ctx context.Context, settings Settings) (*Server, error) {
+	return i.start(ctx, settings, "initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale")
+}
+
+// start has the command line fill make the server's data folder.
+func (i Installation) start(ctx context.Context, settings Settings, fill ...string) (*Server, error) {
 	dir, err := os.MkdirTemp("", "tarn-pg-")
 	if err != nil {
 		return nil, err
@@ -83,13 +88,13 @@ func (i Installation) Start(ctx context.Context, settings Settings) (*Server, er
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(dir))
 	}
-	if err := s.create(ctx, settings); err != nil {
+	if err := s.create(ctx, settings, fill); err != nil {
 		return nil, errors.Join(fmt.Errorf("start PostgreSQL %d: %w", i.Version, err), s.Close())
 	}
 	return s, nil
 }
 
-func (s *Server) create(ctx context.Context, settings Settings) (err error) {
+func (s *Server) create(ctx context.Context, settings Settings, fill []string) (err error) {
 	if settings["listen_addresses"] != "" {
 		if s.settings["port"], err = freePort(); err != nil {
 			return err
@@ -99,9 +104,8 @@ func (s *Server) create(ctx context.Context, settings Settings) (err error) {
 	if s.identity, err = unprivileged(s.installation.Bin, s.dir); err != nil {
 		return err
 	}
-	initdb := s.Command("initdb", "-D", s.DataDir(), "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
-	if output, err := initdb.CombinedOutput(); err != nil {
-		return fmt.Errorf("initdb: %w\n%s", err, output)
+	if output, err := s.Command(fill[0], append(fill[1:], "-D", s.DataDir(), "--no-sync")...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", fill[0], err, output)
 	}
 	return s.Resume(ctx)
 }
