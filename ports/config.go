@@ -16,6 +16,7 @@ type Config struct {
 	Database  Databases       `json:"database"`
 	Relay     RelayConfig     `json:"relay"`
 	Retention RetentionConfig `json:"retention,omitzero"`
+	Capture   CaptureConfig   `json:"capture,omitzero"`
 }
 
 // Databases lists every database that this configuration names.
@@ -99,6 +100,12 @@ type BackupConfig struct {
 	Dir   string `json:"dir"`
 	Every string `json:"every"`
 	Keep  int    `json:"keep"`
+}
+
+// CaptureConfig lists, as glob patterns, what is never captured.
+type CaptureConfig struct {
+	ExcludeProjects []string `json:"exclude_projects,omitempty"`
+	ExcludePaths    []string `json:"exclude_paths,omitempty"`
 }
 
 // RetentionConfig limits how long captured content is kept.

@@ -15,6 +15,7 @@ type LocalStore interface {
 type LocalView interface {
 	MemoryViews
 	ReplicaViews
+	EventViews
 }
 
 // LocalTx reads and writes them.
@@ -22,4 +23,5 @@ type LocalTx interface {
 	LocalView
 	MemoryWriters
 	ReplicaWriters
+	EventWriters
 }

@@ -2,6 +2,40 @@
 
 package localdb
 
+type Conversation struct {
+	ID        []byte
+	Client    string
+	Session   []byte
+	Project   []byte
+	Root      []byte
+	StartedAt int64
+	UpdatedAt int64
+	LastEvent int64
+	Extracted int64
+}
+
+type Event struct {
+	Seq          int64
+	ID           []byte
+	Digest       int64
+	Conversation []byte
+	Kind         string
+	MadeAt       int64
+	Agent        []byte
+	Erased       bool
+	Payload      []byte
+}
+
+type EventSource struct {
+	Path        []byte
+	Client      string
+	ReadTo      int64
+	Fingerprint int64
+	Skipped     int64
+	Conflicts   int64
+	State       []byte
+}
+
 type Memory struct {
 	Seq          int64
 	ID           []byte
