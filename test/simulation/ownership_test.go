@@ -48,6 +48,8 @@ func newOwnership(w *world) *ownership {
 // are never two owners, and that a pool opens just as it was closed.
 func (o *ownership) check(after call) {
 	switch store, _, _ := strings.Cut(after.name, "."); store {
+	case "Batches":
+		return // they write no fence or route, and may run beside a test's own calls
 	case "Control":
 		o.readRoutes()
 	case "Replay":
