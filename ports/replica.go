@@ -146,7 +146,7 @@ type ArchiveWriter interface {
 
 // Outgoing is an operation that its pool's log does not yet show.
 type Outgoing struct {
-	Position  int64
+	Position  int64 // above zero
 	Operation []byte
 	Record    RecordID // zero until sealed
 	Envelope  []byte   // empty until sealed
@@ -155,10 +155,10 @@ type Outgoing struct {
 // An OutboxReader reads what waits to be sent.
 type OutboxReader interface {
 	Count(ctx context.Context, pool PoolID) (int64, error)
-	// Sizes returns the lengths of the oldest operations, at most limit of them.
-	Sizes(ctx context.Context, pool PoolID, limit int) ([]int64, error)
-	// Oldest returns the oldest operations, at most limit of them.
-	Oldest(ctx context.Context, pool PoolID, limit int) ([]Outgoing, error)
+	// Sizes returns the lengths of the operations that Oldest would return.
+	Sizes(ctx context.Context, pool PoolID, after, limit int64) ([]int64, error)
+	// Oldest returns at most limit operations that follow a position, in order.
+	Oldest(ctx context.Context, pool PoolID, after, limit int64) ([]Outgoing, error)
 }
 
 // An OutboxWriter writes it.

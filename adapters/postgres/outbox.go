@@ -17,13 +17,13 @@ func (o outbox) Count(ctx context.Context, pool ports.PoolID) (int64, error) {
 	return count, o.db.translate(err)
 }
 
-func (o outbox) Sizes(ctx context.Context, pool ports.PoolID, limit int) ([]int64, error) {
-	sizes, err := o.q.OutboxSizes(ctx, localdb.OutboxSizesParams{Pool: pool[:], Most: int64(limit)})
+func (o outbox) Sizes(ctx context.Context, pool ports.PoolID, after, limit int64) ([]int64, error) {
+	sizes, err := o.q.OutboxSizes(ctx, localdb.OutboxSizesParams{Pool: pool[:], AfterPlace: after, Most: limit})
 	return sizes, o.db.translate(err)
 }
 
-func (o outbox) Oldest(ctx context.Context, pool ports.PoolID, limit int) ([]ports.Outgoing, error) {
-	rows, err := o.q.OutboxOldest(ctx, localdb.OutboxOldestParams{Pool: pool[:], Most: int64(limit)})
+func (o outbox) Oldest(ctx context.Context, pool ports.PoolID, after, limit int64) ([]ports.Outgoing, error) {
+	rows, err := o.q.OutboxOldest(ctx, localdb.OutboxOldestParams{Pool: pool[:], AfterPlace: after, Most: limit})
 	oldest := make([]ports.Outgoing, len(rows))
 	for i, row := range rows {
 		oldest[i] = ports.Outgoing{Position: row.Place, Operation: row.Operation, Envelope: row.Envelope}

@@ -46,6 +46,8 @@ type session struct {
 	drained ports.Hash
 	// sent holds the last batch, whose signatures need no check on their return.
 	sent map[ports.RecordID][]byte
+	// drafts holds the next batch, by position.
+	drafts map[int64]draft
 
 	meter          *meter
 	pushed, pulled int64

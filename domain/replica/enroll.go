@@ -135,6 +135,9 @@ type entrance func(tx ports.LocalTx, held []ports.Replica, self identity, device
 
 // enter stores a replica and enrolls it. A refusal leaves things as they were.
 func (d *Device) enter(ctx context.Context, chosenName string, prepare entrance) (Summary, error) {
+	if err := membership.CheckName(chosenName); chosenName != "" && err != nil {
+		return Summary{}, err
+	}
 	self, err := d.identify(ctx)
 	if err != nil {
 		return Summary{}, err
@@ -176,7 +179,7 @@ func (d *Device) enter(ctx context.Context, chosenName string, prepare entrance)
 		}
 		return Summary{}, cmp.Or(s.abandon(ctx, before), err)
 	}
-	if chosenName != "" && before == nil {
+	if chosenName != "" && (before == nil || before.State != ports.ReplicaActive) {
 		if err := d.Keys.SetDeviceName(chosenName); err != nil {
 			return Summary{}, err
 		}

@@ -2,17 +2,13 @@ package replica
 
 import (
 	"context"
-	"errors"
 	"slices"
+	"sync"
 
-	"github.com/tarnmem/tarn/domain/envelope"
 	"github.com/tarnmem/tarn/domain/membership"
 	"github.com/tarnmem/tarn/domain/wire"
 	"github.com/tarnmem/tarn/ports"
 )
-
-// maxBatchBytes keeps a request short enough for a slow link to finish.
-const maxBatchBytes = 2 << 20
 
 func (s *session) queued(ctx context.Context) (count int64, err error) {
 	err = s.Store.View(ctx, func(view ports.LocalView) error {
@@ -27,7 +23,7 @@ func (s *session) push(ctx context.Context) error {
 	for setbacks := 0; setbacks < maxSetbacks; {
 		var waiting []int64
 		err := s.Store.View(ctx, func(view ports.LocalView) (err error) {
-			waiting, err = view.Outbox().Sizes(ctx, s.pool, 1)
+			waiting, err = view.Outbox().Sizes(ctx, s.pool, 0, 1)
 			return err
 		})
 		if err != nil || len(waiting) == 0 {
@@ -69,6 +65,11 @@ func (s *session) pushBatch(ctx context.Context) error {
 	if err != nil || len(batch) == 0 {
 		return err
 	}
+	var ahead sync.WaitGroup
+	defer ahead.Wait()
+	key := s.roster.keys[s.roster.chain.Epoch]
+	ahead.Go(func() { s.drafts = s.draftAfter(ctx, key, batch[len(batch)-1]) })
+
 	s.sent = make(map[ports.RecordID][]byte, len(batch))
 	records, envelopes := make([]ports.RecordID, len(batch)), make([][]byte, len(batch))
 	for i, item := range batch {
@@ -103,54 +104,4 @@ func (s *session) unsealLost(ctx context.Context, records []ports.RecordID) erro
 		return ErrWithheld
 	}
 	return err
-}
-
-var errUndrained = errors.New("an envelope of an earlier epoch may be in the relay's log")
-
-// seal returns the oldest operations, each stored with an envelope of the
-// current epoch.
-func (s *session) seal(ctx context.Context, tx ports.LocalTx) ([]ports.Outgoing, error) {
-	replica, err := getReplica(ctx, tx, s.pool)
-	if err != nil {
-		return nil, err
-	}
-	if replica.Chain != s.roster.chain.Head {
-		return nil, wire.ErrChainMoved
-	}
-	key, held := s.roster.keys[s.roster.chain.Epoch]
-	if !held {
-		return nil, membership.ErrNoKey
-	}
-	batch, err := s.oldest(ctx, tx)
-	if err != nil {
-		return nil, err
-	}
-	var sealed []ports.Outgoing
-	previous := replica.OwnHead
-	for i := range batch {
-		item := &batch[i]
-		if stored, err := envelope.Parse(item.Envelope); err != nil || stored.Epoch != key.Epoch {
-			if err == nil && s.drained != key.Epoch {
-				return nil, errUndrained
-			}
-			fresh, err := envelope.Seal(s.self.Signer, key, envelope.Header{Pool: s.pool, Time: s.Clock.Now(), Previous: previous}, item.Operation)
-			if err != nil {
-				return nil, err
-			}
-			item.Record, item.Envelope = fresh.ID, fresh.Bytes()
-			sealed = append(sealed, *item)
-		}
-		previous = item.Record
-	}
-	return batch, tx.OutboxWriter().Seal(ctx, s.pool, sealed)
-}
-
-// oldest reads as many operations as one request takes.
-func (s *session) oldest(ctx context.Context, view ports.LocalView) ([]ports.Outgoing, error) {
-	sizes, err := view.Outbox().Sizes(ctx, s.pool, wire.MaxRecords)
-	if err != nil {
-		return nil, err
-	}
-	count, _ := ports.Fit(sizes, maxBatchBytes)
-	return view.Outbox().Oldest(ctx, s.pool, int(count))
 }

@@ -56,12 +56,14 @@ func (q *Queries) OutboxLastPlace(ctx context.Context, pool []byte) (int64, erro
 }
 
 const outboxOldest = `-- name: OutboxOldest :many
-SELECT place, record, operation, envelope FROM replica_outbox WHERE pool = $1 ORDER BY place LIMIT $2::bigint
+SELECT place, record, operation, envelope FROM replica_outbox
+WHERE pool = $1 AND place > $2 ORDER BY place LIMIT $3::bigint
 `
 
 type OutboxOldestParams struct {
-	Pool []byte
-	Most int64
+	Pool       []byte
+	AfterPlace int64
+	Most       int64
 }
 
 type OutboxOldestRow struct {
@@ -72,7 +74,7 @@ type OutboxOldestRow struct {
 }
 
 func (q *Queries) OutboxOldest(ctx context.Context, arg OutboxOldestParams) ([]OutboxOldestRow, error) {
-	rows, err := q.db.Query(ctx, outboxOldest, arg.Pool, arg.Most)
+	rows, err := q.db.Query(ctx, outboxOldest, arg.Pool, arg.AfterPlace, arg.Most)
 	if err != nil {
 		return nil, err
 	}
@@ -139,16 +141,18 @@ func (q *Queries) OutboxSeal(ctx context.Context, arg OutboxSealParams) error {
 }
 
 const outboxSizes = `-- name: OutboxSizes :many
-SELECT length(operation)::bigint AS size FROM replica_outbox WHERE pool = $1 ORDER BY place LIMIT $2::bigint
+SELECT length(operation)::bigint AS size FROM replica_outbox
+WHERE pool = $1 AND place > $2 ORDER BY place LIMIT $3::bigint
 `
 
 type OutboxSizesParams struct {
-	Pool []byte
-	Most int64
+	Pool       []byte
+	AfterPlace int64
+	Most       int64
 }
 
 func (q *Queries) OutboxSizes(ctx context.Context, arg OutboxSizesParams) ([]int64, error) {
-	rows, err := q.db.Query(ctx, outboxSizes, arg.Pool, arg.Most)
+	rows, err := q.db.Query(ctx, outboxSizes, arg.Pool, arg.AfterPlace, arg.Most)
 	if err != nil {
 		return nil, err
 	}

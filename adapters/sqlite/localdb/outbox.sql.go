@@ -54,12 +54,14 @@ func (q *Queries) OutboxLastPlace(ctx context.Context, pool []byte) (int64, erro
 }
 
 const outboxOldest = `-- name: OutboxOldest :many
-SELECT place, record, operation, envelope FROM replica_outbox WHERE pool = ?1 ORDER BY place LIMIT ?2
+SELECT place, record, operation, envelope FROM replica_outbox
+WHERE pool = ?1 AND place > ?2 ORDER BY place LIMIT ?3
 `
 
 type OutboxOldestParams struct {
-	Pool []byte
-	Most int64
+	Pool       []byte
+	AfterPlace int64
+	Most       int64
 }
 
 type OutboxOldestRow struct {
@@ -70,7 +72,7 @@ type OutboxOldestRow struct {
 }
 
 func (q *Queries) OutboxOldest(ctx context.Context, arg OutboxOldestParams) ([]OutboxOldestRow, error) {
-	rows, err := q.db.QueryContext(ctx, outboxOldest, arg.Pool, arg.Most)
+	rows, err := q.db.QueryContext(ctx, outboxOldest, arg.Pool, arg.AfterPlace, arg.Most)
 	if err != nil {
 		return nil, err
 	}
@@ -136,16 +138,18 @@ func (q *Queries) OutboxSeal(ctx context.Context, arg OutboxSealParams) error {
 }
 
 const outboxSizes = `-- name: OutboxSizes :many
-SELECT CAST(length(operation) AS INTEGER) FROM replica_outbox WHERE pool = ?1 ORDER BY place LIMIT ?2
+SELECT CAST(length(operation) AS INTEGER) FROM replica_outbox
+WHERE pool = ?1 AND place > ?2 ORDER BY place LIMIT ?3
 `
 
 type OutboxSizesParams struct {
-	Pool []byte
-	Most int64
+	Pool       []byte
+	AfterPlace int64
+	Most       int64
 }
 
 func (q *Queries) OutboxSizes(ctx context.Context, arg OutboxSizesParams) ([]int64, error) {
-	rows, err := q.db.QueryContext(ctx, outboxSizes, arg.Pool, arg.Most)
+	rows, err := q.db.QueryContext(ctx, outboxSizes, arg.Pool, arg.AfterPlace, arg.Most)
 	if err != nil {
 		return nil, err
 	}

@@ -2,10 +2,12 @@
 SELECT count(*) FROM replica_outbox WHERE pool = @pool;
 
 -- name: OutboxSizes :many
-SELECT length(operation)::bigint AS size FROM replica_outbox WHERE pool = @pool ORDER BY place LIMIT sqlc.arg(most)::bigint;
+SELECT length(operation)::bigint AS size FROM replica_outbox
+WHERE pool = @pool AND place > @after_place ORDER BY place LIMIT sqlc.arg(most)::bigint;
 
 -- name: OutboxOldest :many
-SELECT place, record, operation, envelope FROM replica_outbox WHERE pool = @pool ORDER BY place LIMIT sqlc.arg(most)::bigint;
+SELECT place, record, operation, envelope FROM replica_outbox
+WHERE pool = @pool AND place > @after_place ORDER BY place LIMIT sqlc.arg(most)::bigint;
 
 -- name: OutboxLastPlace :one
 SELECT coalesce(max(place), 0)::bigint FROM replica_outbox WHERE pool = @pool;

@@ -2,10 +2,12 @@
 SELECT count(*) FROM replica_outbox WHERE pool = @pool;
 
 -- name: OutboxSizes :many
-SELECT CAST(length(operation) AS INTEGER) FROM replica_outbox WHERE pool = @pool ORDER BY place LIMIT @most;
+SELECT CAST(length(operation) AS INTEGER) FROM replica_outbox
+WHERE pool = @pool AND place > @after_place ORDER BY place LIMIT @most;
 
 -- name: OutboxOldest :many
-SELECT place, record, operation, envelope FROM replica_outbox WHERE pool = @pool ORDER BY place LIMIT @most;
+SELECT place, record, operation, envelope FROM replica_outbox
+WHERE pool = @pool AND place > @after_place ORDER BY place LIMIT @most;
 
 -- name: OutboxLastPlace :one
 SELECT CAST(coalesce(max(place), 0) AS INTEGER) FROM replica_outbox WHERE pool = @pool;
