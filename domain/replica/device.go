@@ -119,7 +119,7 @@ func (s *session) explain(err error) error {
 var errLogRolledBack = ErrRolledBack.Withf("the relay was rolled back or replaced: its records are not those that this device has read")
 
 const (
-	firstPause = 300 * time.Millisecond
+	firstPause = 500 * time.Millisecond
 	lastPause  = 2 * time.Second
 )
 

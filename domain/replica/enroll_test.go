@@ -117,7 +117,7 @@ func TestWaitingSponsorSeesAnotherProcessAdmit(t *testing.T) {
 	m := newTeam(t)
 	invitation := m.owner.invite(ports.Writer)
 	must(t, m.newDevice().join(invitation))
-	m.owner.net.before = once("chain", func() error { return m.deviceOn(m.owner.home, m.owner.database).sync().Err })
+	m.deviceOn(m.owner.home, m.owner.database).syncs(0, 0)
 	if newcomer, err := m.owner.AwaitNewcomer(t.Context(), invitation); err != nil || newcomer.Name != "bob" {
 		t.Fatalf("got %+v, %v", newcomer, err)
 	}

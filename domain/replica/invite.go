@@ -75,16 +75,16 @@ func (d *Device) AwaitNewcomer(ctx context.Context, invitation Invitation) (port
 		if err != nil && !errors.Is(err, ErrClaimInvalid) {
 			return false, err
 		}
-		if _, waiting := open[invitation.locator]; waiting {
-			return false, nil
-		}
-		// Another process may have accepted the claim.
+		// The entry may be another process's, or one whose answer was lost.
 		if _, err := s.readChain(ctx); err != nil {
 			return false, err
 		}
 		var joined bool
 		if newcomer, joined = s.roster.newcomer(invitation.locator); joined {
 			return true, nil
+		}
+		if _, waiting := open[invitation.locator]; waiting {
+			return false, nil
 		}
 		return true, cmp.Or(err, error(wire.ErrInvitationExpired.WithHint("run `tarn pool invite` again")))
 	})
