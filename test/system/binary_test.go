@@ -106,9 +106,11 @@ type relay struct {
 	log     bytes.Buffer
 }
 
-func (h host) serve() *relay {
+func (h host) serve() *relay { return h.serveOn("127.0.0.1:0") }
+
+func (h host) serveOn(address string) *relay {
 	h.t.Helper()
-	r := &relay{process: h.command("serve", "remote", "--listen", "127.0.0.1:0")}
+	r := &relay{process: h.command("serve", "remote", "--listen", address)}
 	r.process.Stderr = &r.log
 	stdout, err := r.process.StdoutPipe()
 	if err := errors.Join(err, r.process.Start()); err != nil {
