@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -93,13 +94,16 @@ func (h host) expectAnswer(question, want string) {
 // storedBy returns every byte that a relay keeps: its files, or its tables' values.
 func storedBy(t *testing.T, engine testdb.Engine, url ports.DatabaseURL) (all []byte) {
 	if engine.Dialect == ports.SQLite {
-		files, _ := filepath.Glob(strings.TrimPrefix(url.Reveal(), "sqlite://") + "*")
-		for _, file := range files {
-			content, err := os.ReadFile(file)
-			if err != nil {
-				t.Fatal(err)
+		folder := filepath.Dir(strings.TrimPrefix(url.Reveal(), "sqlite://"))
+		if err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
 			}
+			content, err := os.ReadFile(path)
 			all = append(all, content...)
+			return err
+		}); err != nil {
+			t.Fatal(err)
 		}
 		return all
 	}
