@@ -195,7 +195,9 @@ func TestARelayWithoutItsDatabaseIsAliveAndNotReady(t *testing.T) {
 			expect(t, errorOf(testdb.Raw(t, s.database).ExecContext(t.Context(), "ALTER TABLE "+table+" RENAME TO lost_"+table)), nil)
 		}
 		expect(t, send(t, probe("/healthz")), nil)
-		expect(t, send(t, probe("/readyz")), wire.ErrUnavailable)
+		if response, _ := probe("/readyz").Send(t.Context()); response.Status != 503 || bytes.Contains(response.Body, []byte("shards")) {
+			t.Errorf("/readyz answers %d %s", response.Status, response.Body)
+		}
 		response, err := appending(t, s.owner, "text").Send(t.Context())
 		if err == nil || s.count("records") != 0 || bytes.Contains(response.Body, []byte("nonces")) {
 			t.Errorf("without its nonces the relay answers %s", response.Body)
