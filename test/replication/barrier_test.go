@@ -26,7 +26,7 @@ func TestNothingUnreplicatedIsRead(t *testing.T) {
 	readers := map[string]func(context.Context) error{
 		"a view": func(ctx context.Context) error {
 			return db.Pools().View(ctx, pool, func(ports.PoolState, ports.PoolView) error {
-				if standby.number("SELECT count(*) FROM pg_stat_wal_receiver") == 0 {
+				if primary.number("SELECT count(*) FROM pg_stat_replication") == 0 {
 					t.Error("a view saw the row before the standby had it")
 				}
 				return nil

@@ -31,7 +31,7 @@ type proxy struct {
 }
 
 func startProxy(t *testing.T, server node, share bool) *proxy {
-	dir, err := os.MkdirTemp("", "tarn-proxy-") // t.TempDir is too long for a socket
+	dir, err := os.MkdirTemp("", "tarn-proxy-") //nolint:usetesting // t.TempDir is too long for a socket
 	must(t, err)
 	listener, err := net.Listen("unix", filepath.Join(dir, ".s.PGSQL.5432"))
 	must(t, err)
