@@ -103,7 +103,25 @@ func exitCode(err error) int {
 type relay struct {
 	URL     string `json:"url"`
 	process *exec.Cmd
-	log     bytes.Buffer
+	log     logBuffer
+}
+
+// A logBuffer may be read while its process writes.
+type logBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *logBuffer) Write(text []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(text)
+}
+
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
 }
 
 func (h host) serve() *relay { return h.serveOn("127.0.0.1:0") }
