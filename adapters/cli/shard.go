@@ -89,11 +89,12 @@ func writeShards(p *page, shards []shardView) {
 	p.row("NAME", "POOL ROLE", "REPLAY ROLE", "POOLS", "BUCKETS", "PROBE", "URL")
 	for _, s := range shards {
 		probe := "failed"
-		if s.Probe == nil {
+		switch {
+		case s.Probe == nil:
 			probe, unregistered = s.State, append(unregistered, string(s.Name))
-		} else if s.Probe.OK {
+		case s.Probe.OK:
 			probe = fmt.Sprintf("%.1f ms", s.Probe.MS)
-		} else if s.Probe.Status == failover.Degraded {
+		case s.Probe.Status == failover.Degraded:
 			probe = string(failover.Degraded)
 		}
 		p.row(s.Name, cmp.Or(s.Roles[ports.RolePool], "-"), cmp.Or(s.Roles[ports.RoleReplay], "-"), s.Pools, s.Buckets, probe, cmp.Or(s.URL.String(), "-"))
@@ -121,10 +122,10 @@ func writeShards(p *page, shards []shardView) {
 // no other.
 func (s shardView) evacuation() string {
 	command := "tarn shard evacuate " + string(s.Name)
-	switch ports.ShardActive {
-	case s.Roles[ports.RolePool]:
+	switch {
+	case s.Roles[ports.RolePool] == ports.ShardActive:
 		return command + " --role replay"
-	case s.Roles[ports.RoleReplay]:
+	case s.Roles[ports.RoleReplay] == ports.ShardActive:
 		return command + " --role pool"
 	}
 	return command

@@ -64,6 +64,17 @@ func (o *operator) writeConfig() {
 	must(o.t, errors.Join(err, os.WriteFile(path+".new", []byte(text), 0o600), os.Rename(path+".new", path)))
 }
 
+// serve starts a relay whose log is shown if the test fails.
+func (o *operator) serve() *relay {
+	r := o.host.serve()
+	o.t.Cleanup(func() {
+		if log := r.log.String(); o.t.Failed() {
+			o.t.Logf("the log of %s ends:\n%s", r.URL, log[max(0, len(log)-3000):])
+		}
+	})
+	return r
+}
+
 func (o *operator) grant() string {
 	var issued struct{ Code string }
 	o.run(&issued, "grant", "issue")
