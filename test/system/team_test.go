@@ -152,7 +152,7 @@ func TestTwoDevicesShareThroughARelay(t *testing.T) {
 		if err := relay.stop(); err != nil || len(stored) < 2001*300 {
 			t.Fatalf("the relay stores %d bytes, and ended with %v", len(stored), err)
 		}
-		stored = append(stored, relay.log.Bytes()...)
+		stored = append(stored, []byte(relay.log.String())...)
 		for _, word := range []string{"marmalade", "quartz", "gateway", "zeppelin", "Rollbacks", "moonshot", "lovelace", "babbage"} {
 			if bytes.Contains(stored, []byte(word)) || bytes.Contains(stored, fmt.Appendf(nil, "%x", word)) {
 				t.Errorf("the relay holds the word %q", word)
