@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/tarnmem/tarn/domain/redact"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -51,6 +52,20 @@ func ParseID(text string) (ports.MemoryID, error) {
 		return id, ErrUnknown.Withf("%.60q is not a memory's ID", text)
 	}
 	return id, nil
+}
+
+// admit is the way in for all that this device stores: it removes secrets,
+// checks what is left, and names the memory.
+func (d *draft) admit() error {
+	if err := check(d.Content, d.Details); err != nil {
+		return err
+	}
+	for _, field := range [...]*string{&d.Text, &d.Ref, &d.By, &d.Conversation, &d.Source} {
+		*field = redact.Text(*field)
+	}
+	d.Files = ports.JoinPaths(ports.Map(d.Files.List(), redact.Text))
+	d.id = IDOf(d.Content)
+	return check(d.Content, d.Details) // a marker may be longer than its secret
 }
 
 // check holds every memory to the same rules, whichever way it came in, so that

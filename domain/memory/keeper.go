@@ -48,10 +48,9 @@ func (k *Keeper) Remember(ctx context.Context, note Note) (result Remembered, er
 		Details: ports.Details{Time: k.now(), Kind: cmp.Or(note.Kind, ports.Fact), Source: "remember"},
 		state:   ports.Active,
 	}
-	if err := check(d.Content, d.Details); err != nil {
+	if err := d.admit(); err != nil {
 		return Remembered{}, ErrInvalid.Wrap(err)
 	}
-	d.id = IDOf(d.Content)
 	err = k.update(ctx, note.Pool, func(e *editor) error {
 		err := e.edit(ctx, append([]ports.MemoryID{d.id}, note.Supersedes...), func() error {
 			result.Known = e.affirm(d) != savedNew

@@ -119,8 +119,8 @@ func parseLine(raw []byte, here ports.Workspace, now time.Time) (entry, error) {
 			return entry{}, err
 		}
 	}
-	e.id = IDOf(e.Content)
-	return e, check(e.Content, e.Details)
+	err = e.admit()
+	return e, err
 }
 
 func lower[T ~string](word T) T { return T(strings.ToLower(strings.TrimSpace(string(word)))) }
