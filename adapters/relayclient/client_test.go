@@ -19,7 +19,7 @@ import (
 
 func TestCheckSpellsOrRefusesAnAddress(t *testing.T) {
 	for given, want := range map[string]string{
-		" HTTPS://Relay.Example:8443/ ": "https://relay.example:8443",
+		"HTTPS://Relay.Example:8443/\n": "https://relay.example:8443",
 		"http://localhost:7420":         "http://localhost:7420",
 		"http://[::1]:7420":             "http://[::1]:7420",
 		"http://100.101.102.103":        "http://100.101.102.103",
