@@ -136,11 +136,11 @@ func (db *database) prepareSession(ctx context.Context, conn *pgx.Conn) error {
 		return err
 	}
 	s := sessionOf(conn)
-	s.server.Store(&on)
 	if !s.probing {
 		s.number = db.sessions.Add(1)
 		db.synchronous.Store(synchronous)
 	}
+	s.server.Store(&on)
 	if version < oldestServer {
 		return ports.ErrConfig.Withf("the server runs PostgreSQL %d", version/10000).WithHint("use PostgreSQL 15 or newer")
 	}

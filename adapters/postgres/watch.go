@@ -147,11 +147,15 @@ func (w *watch) follow(ctx context.Context, h *host) {
 	p := prober{watch: w, host: h}
 	defer p.hangUp()
 	for {
+		older := w.db.sessions.Load()
 		r := p.probe(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if current := w.record(h, r); current != nil && current.host == h && r.err == nil && r.timeline != 0 {
+		switch current := w.record(h, r); {
+		case current == nil && w.lone(): // it may have been back, and dialled, between two failed probes
+			w.db.sockets.sever(func(s *session) bool { return !s.probing && s.server.Load() != nil && s.number <= older })
+		case current != nil && current.host == h && r.err == nil && r.timeline != 0:
 			_, _ = w.db.admit(h, r.server, r.finding) // so that even an idle process learns of a promotion
 		}
 		if !w.pause(ctx, w.interval(r)) {

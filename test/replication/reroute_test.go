@@ -3,6 +3,8 @@ package replication
 import (
 	"context"
 	"errors"
+	"net"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -91,6 +93,14 @@ func TestLoneHostThatFallsSilentIsNoticed(t *testing.T) {
 	must(t, errors.Join(primary.Stop(), primary.Resume(t.Context())))
 	must(t, addPool(t.Context(), db)) // though its connection died idle
 
+	// The watch finds the host down, and the host freezes before it looks again.
+	must(t, primary.Stop())
+	listener, err := net.Listen("unix", filepath.Join(primary.Host(), ".s.PGSQL.5432"))
+	must(t, err)
+	probe, err := listener.Accept()
+	must(t, err)
+	must(t, errors.Join(listener.Close(), primary.Resume(t.Context()), probe.Close()))
+	eventually(t, func() error { return addPool(t.Context(), db) })
 	must(t, primary.Freeze())
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
