@@ -13,10 +13,11 @@ type Home struct {
 
 // Config is config.json, with the defaults and the environment applied.
 type Config struct {
-	Database  Databases       `json:"database"`
-	Relay     RelayConfig     `json:"relay"`
-	Retention RetentionConfig `json:"retention,omitzero"`
-	Capture   CaptureConfig   `json:"capture,omitzero"`
+	Database   Databases        `json:"database"`
+	Relay      RelayConfig      `json:"relay"`
+	Retention  RetentionConfig  `json:"retention,omitzero"`
+	Capture    CaptureConfig    `json:"capture,omitzero"`
+	Extraction ExtractionConfig `json:"extraction,omitzero"`
 }
 
 // Databases lists every database that this configuration names.

@@ -16,6 +16,7 @@ type LocalView interface {
 	MemoryViews
 	ReplicaViews
 	EventViews
+	ExtractionViews
 }
 
 // LocalTx reads and writes them.
@@ -24,4 +25,5 @@ type LocalTx interface {
 	MemoryWriters
 	ReplicaWriters
 	EventWriters
+	ExtractionWriters
 }

@@ -36,6 +36,18 @@ type EventSource struct {
 	State       []byte
 }
 
+type Extraction struct {
+	Conversation  []byte
+	State         []byte
+	Attempts      int64
+	RetryAt       int64
+	Fault         []byte
+	Modelled      int64
+	ModelAttempts int64
+	ModelRetryAt  int64
+	ModelFault    []byte
+}
+
 type Memory struct {
 	Seq          int64
 	ID           []byte
@@ -74,6 +86,11 @@ type MemoryMark struct {
 	MadeAt    int64
 	Successor []byte
 	Cancels   []byte
+}
+
+type MemoryOrigin struct {
+	Memory []byte
+	Event  int64
 }
 
 type Replica struct {

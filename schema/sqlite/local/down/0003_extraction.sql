@@ -1,0 +1,3 @@
+DROP TABLE model_calls;
+DROP TABLE memory_origins;
+DROP TABLE extractions;
