@@ -21,7 +21,7 @@ import (
 const (
 	offlinePatience = 3 * time.Second  // the relay has never answered this client
 	restartPatience = 10 * time.Second // it has, and is away
-	busyPatience    = time.Minute      // it asks for time
+	busyPatience    = time.Minute      // it asks for time, or holds requests for a failover
 )
 
 const (
@@ -57,8 +57,9 @@ type request struct {
 // good, or has used up its patience.
 func (c *client) call(ctx context.Context, r request) ([]byte, error) {
 	pauses := backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: time.Second}
-	began, lessons := time.Now(), 0
+	began, lessons, held := time.Now(), 0, false
 	for {
+		sent := time.Now()
 		body, retryAfter, err := c.send(ctx, r)
 		if err == nil {
 			return body, nil
@@ -70,8 +71,15 @@ func (c *client) call(ctx context.Context, r request) ([]byte, error) {
 			lessons++
 			continue
 		}
+		// A relay that held the request has paced the device already, and can send
+		// on only what it holds at the moment when its database returns.
+		took := time.Since(sent)
+		held = held || retryAfter > 0 && took > retryAfter
 		pause := retryAfter + pauses.NextBackOff()
-		if time.Since(began)+pause > c.patience(ports.Classify(err).Kind) {
+		if retryAfter > 0 {
+			pause = max(pause-took, 0)
+		}
+		if time.Since(began)+pause > c.patience(ports.Classify(err).Kind, held) {
 			return nil, err
 		}
 		if err := (ports.SystemClock{}).Sleep(ctx, pause); err != nil {
@@ -80,11 +88,11 @@ func (c *client) call(ctx context.Context, r request) ([]byte, error) {
 	}
 }
 
-func (c *client) patience(kind ports.ErrorKind) time.Duration {
+func (c *client) patience(kind ports.ErrorKind, held bool) time.Duration {
 	switch {
 	case c.options.NoRetries || !kind.Retryable():
 		return 0
-	case kind == ports.Busy:
+	case kind == ports.Busy || held:
 		return busyPatience
 	case c.learnt.Load() != nil:
 		return restartPatience

@@ -136,6 +136,18 @@ func TestPassingFailuresAreRiddenOut(t *testing.T) {
 	}
 }
 
+func TestARelayThatHoldsRequestsIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	hold := func(w http.ResponseWriter, r *http.Request) {
+		time.Sleep(offlinePatience)
+		w.Header().Set("Retry-After", "1")
+		refuse(503, wire.Problem{Code: "unavailable"})(w, r)
+	}
+	if requests, err := pullFrom(t, Dialer{}, hold, answer(200, "Content-Type", wire.TypeBinary, wire.EncodePage(ports.Page{}))); err != nil || requests != 2 {
+		t.Errorf("%d requests, %v", requests, err)
+	}
+}
+
 func TestAnswersAreData(t *testing.T) {
 	t.Parallel()
 	const advice = "run this script"
