@@ -127,12 +127,13 @@ func verifiesRemoteHosts(config *pgconn.Config) bool {
 const oldestServer = 150000
 
 func (db *database) prepareSession(ctx context.Context, conn *pgx.Conn) error {
+	var backend uint32
 	var version int
 	var schema string
 	var on server
 	var synchronous bool
 	row := conn.QueryRow(ctx, sessionSetup, pgx.QueryExecModeExec, db.idleLimit)
-	if err := row.Scan(&version, &schema, &on.system, &on.started, &synchronous, nil); err != nil {
+	if err := row.Scan(&backend, &version, &schema, &on.system, &on.started, &synchronous, nil); err != nil {
 		return err
 	}
 	s := sessionOf(conn)
@@ -149,5 +150,5 @@ func (db *database) prepareSession(ctx context.Context, conn *pgx.Conn) error {
 		return ports.ErrConfig.Withf("the search_path names no schema that exists and that user %s may use", user).
 			WithHint("have the database's owner run CREATE SCHEMA name AUTHORIZATION %s, or GRANT USAGE, CREATE ON SCHEMA name TO %[1]s", user)
 	}
-	return nil
+	return db.refusePooler(ctx, conn, backend)
 }

@@ -2,7 +2,9 @@ package postgres
 
 import (
 	"slices"
+	"sync/atomic"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tarnmem/tarn/ports"
@@ -12,6 +14,8 @@ import (
 type host struct {
 	name     ports.Host
 	attempts []*pgconn.FallbackConfig // with TLS and without, as sslmode has it
+	// ownSessions is set once it is known to be no transaction pooler.
+	ownSessions atomic.Bool
 }
 
 func hostsOf(config *pgconn.Config) (hosts []*host) {
@@ -35,4 +39,12 @@ func attemptsOf(config *pgconn.Config) []*pgconn.FallbackConfig {
 func (h *host) aim(config *pgconn.Config) {
 	first := h.attempts[0]
 	config.Host, config.Port, config.TLSConfig, config.Fallbacks = first.Host, first.Port, first.TLSConfig, h.attempts[1:]
+}
+
+// alone returns a copy of config that reaches this host, whatever its role.
+func (h *host) alone(config *pgx.ConnConfig) *pgx.ConnConfig {
+	config = config.Copy()
+	config.ValidateConnect = nil
+	h.aim(&config.Config)
+	return config
 }

@@ -31,9 +31,7 @@ func (d Driver) InspectServers(ctx context.Context, url ports.DatabaseURL) ([]po
 	servers := make([]ports.ServerFacts, len(hosts))
 	var inspecting sync.WaitGroup
 	for i, host := range hosts {
-		alone := config.ConnConfig.Copy()
-		alone.ValidateConnect = nil // a standby will do
-		host.aim(&alone.Config)
+		alone := host.alone(config.ConnConfig)
 		inspecting.Go(func() {
 			facts, err := inspect(ctx, alone)
 			if failed, ok := errors.AsType[*pgconn.ConnectError](err); ok {
@@ -54,36 +52,14 @@ func inspect(ctx context.Context, host *pgx.ConnConfig) (facts ports.ServerFacts
 		return facts, err
 	}
 	defer func() { _ = conn.Close(ctx) }()
+	var backend uint32
 	err = conn.QueryRow(ctx, serverFacts, pgx.QueryExecModeSimpleProtocol).Scan(
-		&facts.SystemID, &facts.Primary, &facts.Timeline, &facts.Fsync, &facts.FullPageWrites, &facts.StandbyNames, &facts.Slots)
+		&backend, &facts.SystemID, &facts.Primary, &facts.Timeline, &facts.Fsync, &facts.FullPageWrites, &facts.StandbyNames, &facts.Slots)
 	if err == nil {
-		facts.SharedSessions, err = sharesSessions(ctx, conn, host)
+		facts.SharedSessions, err = sharesSessions(ctx, conn, backend, host)
 	}
 	if err != nil {
 		return ports.ServerFacts{}, err
 	}
 	return facts, nil
-}
-
-// sharesSessions finds a transaction pooler. A second client takes whichever
-// session is free and keeps it: either that is conn's, or conn gets another.
-func sharesSessions(ctx context.Context, conn *pgx.Conn, config *pgx.ConnConfig) (bool, error) {
-	own, err := backendOf(ctx, conn)
-	if err != nil || own == conn.PgConn().PID() { // a pooler makes up the ID in its greeting
-		return false, err
-	}
-	second, err := pgx.ConnectConfig(ctx, config)
-	if err != nil {
-		return false, err
-	}
-	defer func() { _ = second.Close(ctx) }()
-	if _, err := second.Exec(ctx, beginRead); err != nil {
-		return false, err
-	}
-	defer func() { _, _ = second.Exec(ctx, rollback) }() // or the pooler discards the session
-	if taken, err := backendOf(ctx, second); err != nil || taken == own {
-		return err == nil, err
-	}
-	again, err := backendOf(ctx, conn)
-	return err == nil && again != own, err
 }

@@ -20,52 +20,17 @@ type lease struct {
 }
 
 func (s controlStore) Hold(ctx context.Context, node ports.NodeName, timeout time.Duration) (ports.Lease, error) {
-	var backend uint32
-	pooled, err := s.db.begin(ctx, s.db.pool, func(conn *pgx.Conn) (err error) {
-		backend, err = backendOf(ctx, conn)
-		return err
+	pooled, err := s.db.begin(ctx, s.db.pool, func(conn *pgx.Conn) error {
+		return controldb.New(conn).NodeLimitSilence(ctx, strconv.FormatInt(timeout.Milliseconds(), 10))
 	})
 	if err != nil {
 		return nil, err
 	}
 	held := lease{s.db, pooled.Hijack()}
-	q := controldb.New(held.conn)
-	if err = held.refusePooler(ctx, backend); err == nil {
-		err = q.NodeLimitSilence(ctx, strconv.FormatInt(timeout.Milliseconds(), 10))
-	}
-	if err == nil {
-		err = q.NodeLock(ctx, string(node))
-	}
-	if err != nil {
+	if err := controldb.New(held.conn).NodeLock(ctx, string(node)); err != nil {
 		return nil, errors.Join(s.db.translate(err), held.Close())
 	}
 	return held, nil
-}
-
-func backendOf(ctx context.Context, conn *pgx.Conn) (id uint32, err error) {
-	err = conn.QueryRow(ctx, backendID, pgx.QueryExecModeExec).Scan(&id)
-	return id, err
-}
-
-var errPooler = ports.NewError(ports.Invalid, "transaction_pooler", "",
-	"point the URL at the servers themselves, or put the pooler in session mode")
-
-// refusePooler checks that the lease's server process is its alone. A pooler
-// gives itself away by naming another in the handshake, and one that pools
-// transactions lends it to the next client, or hands the lease a different one.
-func (l lease) refusePooler(ctx context.Context, backend uint32) error {
-	if backend == l.conn.PgConn().PID() {
-		return nil
-	}
-	other, err := query(ctx, l.db, func(conn *pgx.Conn) (uint32, error) { return backendOf(ctx, conn) })
-	if err != nil {
-		return err
-	}
-	own, err := backendOf(ctx, l.conn)
-	if err == nil && (other == backend || own != backend) {
-		return errPooler.Withf("%s leads to a transaction pooler, which cannot keep the lock that shows a node to be alive", l.db.url)
-	}
-	return err
 }
 
 func (l lease) Beat(ctx context.Context) error {

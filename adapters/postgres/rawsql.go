@@ -13,7 +13,7 @@ const (
 // setting. It narrows the search path to its first schema, so that no name
 // reaches the tables of a tarn database further along it. The rest are not
 // start-up parameters because connection poolers refuse those.
-const sessionSetup = `SELECT current_setting('server_version_num')::int,
+const sessionSetup = `SELECT pg_backend_pid(), current_setting('server_version_num')::int,
   set_config('search_path', coalesce(quote_ident(current_schema()), ''), false),
   (pg_control_system()).system_identifier::text, extract(epoch FROM pg_postmaster_start_time())::text, ` + isSynchronous + `,
   ARRAY[
@@ -121,7 +121,7 @@ const catalogRead = `WITH ` + relations + ` SELECT json_build_object(
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')))`
 
 // serverFacts needs no privilege, and runs on a standby too.
-const serverFacts = `SELECT system_identifier::text, is_primary,
+const serverFacts = `SELECT pg_backend_pid(), system_identifier::text, is_primary,
   ` + timeline + `,
   current_setting('fsync')::boolean, current_setting('full_page_writes')::boolean, current_setting('synchronous_standby_names'),
   CASE WHEN is_primary THEN (SELECT json_agg(json_build_object('name', slot_name, 'active', active,
