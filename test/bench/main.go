@@ -19,8 +19,9 @@ import (
 type commandLine struct {
 	options `embed:""`
 
-	Append appendSuite `cmd:"" help:"Signed appends, beside NATS JetStream with the same durability."`
-	Move   moveSuite   `cmd:"" help:"What a writing device sees of moves between two PostgreSQL servers."`
+	Append   appendSuite   `cmd:"" help:"Signed appends, beside NATS JetStream with the same durability."`
+	Move     moveSuite     `cmd:"" help:"What a writing device sees of moves between two PostgreSQL servers."`
+	Failover failoverSuite `cmd:"" help:"A device's gap across failovers of Patroni (3 rounds, or 1 with --quick)."`
 }
 
 // options hold for every suite.

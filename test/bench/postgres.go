@@ -14,22 +14,30 @@ import (
 	"github.com/tarnmem/tarn/test/testdb"
 )
 
-// startPostgres starts the newest tested version with PostgreSQL's default
-// durability, over TCP, and with its files beside the other servers'.
-func (h *harness) startPostgres(ctx context.Context) (*testdb.Server, error) {
+// installPostgres returns the newest tested version.
+func (h *harness) installPostgres(ctx context.Context) (testdb.Installation, error) {
 	newest := slices.Max(testdb.TestedVersions)
 	isNewest := func(i testdb.Installation) bool { return i.Version == newest }
 	if found, _ := testdb.Installations(); !slices.ContainsFunc(found, isNewest) {
 		progress("installing PostgreSQL")
 		if _, err := h.goCommand(ctx, "run", "./test/withpostgres", "true"); err != nil {
-			return nil, err
+			return testdb.Installation{}, err
 		}
 	}
 	found, err := testdb.Installations()
 	if err != nil {
+		return testdb.Installation{}, err
+	}
+	return found[len(found)-1], nil
+}
+
+// startPostgres starts the newest tested version with PostgreSQL's default
+// durability, over TCP, and with its files beside the other servers'.
+func (h *harness) startPostgres(ctx context.Context) (*testdb.Server, error) {
+	installation, err := h.installPostgres(ctx)
+	if err != nil {
 		return nil, err
 	}
-	installation := found[len(found)-1]
 	progress("starting PostgreSQL %d", installation.Version)
 	settings := testdb.Durable()
 	settings["listen_addresses"] = "127.0.0.1"

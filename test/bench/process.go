@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/tarnmem/tarn/test/patronitest"
 )
 
 // patience bounds every wait for a server.
@@ -48,7 +50,7 @@ func (p *process) start(ctx context.Context, command *exec.Cmd, ready func() err
 		return err
 	}
 	defer log.Close()
-	command.Stdout, command.Stderr, command.SysProcAttr = log, log, diesWithParent()
+	command.Stdout, command.Stderr, command.SysProcAttr = log, log, patronitest.DiesWithParent()
 	if err := command.Start(); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -32,17 +33,24 @@ type relay struct {
 	incarnation ports.Incarnation
 }
 
-func (h *harness) startRelay(ctx context.Context, dialect ports.Dialect, p *pool) (*relay, error) {
+func (h *harness) startRelay(ctx context.Context, dialect ports.Dialect, p *pool) (_ *relay, err error) {
+	var database ports.DatabaseURL
+	if dialect == ports.Postgres {
+		if database, err = h.createDatabase(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return h.startRelayOn(ctx, dialect, database, p)
+}
+
+// startRelayOn takes a file in the relay's folder if it is given no database.
+func (h *harness) startRelayOn(ctx context.Context, dialect ports.Dialect, database ports.DatabaseURL, p *pool) (*relay, error) {
 	process, err := h.newProcess("relay")
 	if err != nil {
 		return nil, err
 	}
-	r := &relay{process: process, harness: h, dialect: dialect, pool: p, database: ports.SQLiteURL(filepath.Join(process.dir, "relay.db"))}
-	if dialect == ports.Postgres {
-		if r.database, err = h.createDatabase(ctx); err != nil {
-			return nil, err
-		}
-	}
+	r := &relay{process: process, harness: h, dialect: dialect, pool: p}
+	r.database = cmp.Or(database, ports.SQLiteURL(filepath.Join(process.dir, "relay.db")))
 	if err := os.WriteFile(filepath.Join(r.dir, "config.json"), []byte(relayConfig), 0o600); err != nil {
 		return nil, err
 	}

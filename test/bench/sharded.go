@@ -13,6 +13,7 @@ import (
 
 	"github.com/tarnmem/tarn/domain/route"
 	"github.com/tarnmem/tarn/ports"
+	"github.com/tarnmem/tarn/test/patronitest"
 )
 
 const (
@@ -110,7 +111,7 @@ func (s *shardedRelay) move(ctx context.Context, args ...string) (finishedMove, 
 	var stdout, stderr bytes.Buffer
 	moved := finishedMove{began: time.Now()}
 	command := s.tarn(ctx, slices.Concat([]string{"--json", "move"}, args)...)
-	command.Stdout, command.Stderr, command.SysProcAttr = &stdout, &stderr, diesWithParent()
+	command.Stdout, command.Stderr, command.SysProcAttr = &stdout, &stderr, patronitest.DiesWithParent()
 	if err := command.Start(); err != nil {
 		return moved, err
 	}

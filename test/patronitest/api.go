@@ -109,3 +109,10 @@ func (r Roles) Switchover(ctx context.Context) error {
 func (n *Node) Configure(ctx context.Context, patch string) error {
 	return n.call(ctx, http.MethodPatch, ":8008/config", patch, nil)
 }
+
+// LeaseHolder asks the node's etcd who leads. It fails while nobody does.
+func (n *Node) LeaseHolder(ctx context.Context) (string, error) {
+	var key struct{ Node struct{ Value string } }
+	err := n.call(ctx, http.MethodGet, ":2379/v2/keys/service/tarn/leader", "", &key)
+	return key.Node.Value, err
+}

@@ -140,7 +140,8 @@ func (n *Node) PatroniFile() string { return filepath.Join(n.Dir, "patroni.yml")
 // DataDir is the folder of the node's PostgreSQL.
 func (n *Node) DataDir() string { return filepath.Join(n.cluster.Dir, "tarn-"+n.Name) }
 
-// SuperuserURL reaches the database on this node alone.
+// SuperuserURL reaches the database on this node alone. Only the nodes' own
+// addresses may use it.
 func (n *Node) SuperuserURL() string {
 	return n.url(n.cluster.secrets.PostgreSQL.Authentication.Superuser)
 }

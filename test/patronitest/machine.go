@@ -28,6 +28,11 @@ const (
 // the caller's files and commands the new namespaces.
 var asNobody = []string{"--map-user=65534", "--map-group=65534", "--keep-caps"}
 
+// shellScript first hides the host's watchdog, which a frozen Patroni would have
+// reset the host.
+const shellScript = `[ ! -e /dev/watchdog ] || mount --bind /dev/null /dev/watchdog || exit
+echo; while read -r line; do eval "$line"; done`
+
 // A machine is a process namespace under a shell. The shell ends when its input
 // does, at the latest with this process, and the kernel then kills the rest.
 type machine struct {
@@ -43,7 +48,7 @@ func (m *machine) boot(ownNetwork bool) (err error) {
 		flags = append(flags, "--net")
 	}
 	var complaints strings.Builder
-	m.unshare = exec.Command("unshare", append(flags, "bash", "-c", `echo; while read -r line; do eval "$line"; done`)...)
+	m.unshare = exec.Command("unshare", append(flags, "bash", "-c", shellScript)...)
 	m.unshare.Dir, m.unshare.Stderr = m.Dir, &complaints
 	m.unshare.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + m.Dir}
 	m.unshare.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of Ctrl-C's reach
@@ -81,7 +86,7 @@ func (m *machine) Spawn(program string, args ...string) error {
 // Log returns the end of what a program has logged.
 func (m *machine) Log(program Program) string {
 	log, _ := os.ReadFile(filepath.Join(m.Dir, string(program)+".log"))
-	return string(log[max(len(log)-6000, 0):])
+	return string(log[max(len(log)-3000, 0):])
 }
 
 type process struct {
