@@ -31,6 +31,8 @@ jobs:
             go.sum
             .tools/go.sum
       - uses: mamba-org/setup-micromamba@v2
+      # The failover tests make user namespaces, which Ubuntu restricts.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
   schema-diff:

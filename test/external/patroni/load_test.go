@@ -51,7 +51,6 @@ type load struct {
 type actor struct {
 	name      string
 	successes atomic.Int64
-	failures  atomic.Int64
 	latest    atomic.Pointer[error]
 }
 
@@ -65,7 +64,6 @@ func (s *scene) startLoad() {
 			for (ports.SystemClock{}).Sleep(s.Context(), pause) == nil {
 				if err := step(); err != nil {
 					a.latest.Store(&err)
-					a.failures.Add(1)
 				} else {
 					a.successes.Add(1)
 				}
@@ -169,11 +167,13 @@ func (s *scene) nextShard() (string, error) {
 // awaitProgress waits until every actor has taken a whole step that began after now.
 func (s *scene) awaitProgress() {
 	s.Helper()
-	s.awaitSteps(s.actors, 2, func(a *actor) int64 { return a.successes.Load() })
+	s.awaitSteps(s.actors, 2)
+	s.notef("the writers, readers and mover go on")
 }
 
-func (s *scene) awaitSteps(actors []*actor, steps int64, count func(*actor) int64) {
+func (s *scene) awaitSteps(actors []*actor, steps int64) {
 	s.Helper()
+	count := func(a *actor) int64 { return a.successes.Load() }
 	for i, before := range ports.Map(actors, count) {
 		s.await(func() error {
 			if count(actors[i]) >= before+steps {

@@ -54,8 +54,9 @@ func newSceneOn(t *testing.T, cluster *patronitest.Cluster, control string) *sce
 	server, err := testdb.StartServer(t.Context(), nil)
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Close()) })
-	must(t, s.sql(s.Leader.SuperuserURL(), "CREATE DATABASE near OWNER tarn"))
+	must(t, s.Leader.Spawn(filepath.Join(s.Bin, "psql"), "-c", "CREATE DATABASE near OWNER tarn", s.Leader.SuperuserURL()))
 	s.databases = map[string]string{"control": control, near: strings.TrimSuffix(control, "tarn") + near, far: server.URL()}
+	s.await(func() error { return s.sql(s.databases[near], "SELECT") })
 	var agents []string
 	for _, n := range s.Nodes {
 		agents = append(agents, `"http://`+n.Address+`:8008"`)
@@ -126,11 +127,18 @@ func (o operator) sql(url, statement string, targets ...any) error {
 	return err
 }
 
+// notef gives the time, to compare with the servers' logs.
+func (s *scene) notef(format string, args ...any) {
+	s.Helper()
+	s.Log(time.Now().UTC().Format(time.TimeOnly), fmt.Sprintf(format, args...))
+}
+
 func (s *scene) settle() {
 	s.Helper()
 	var err error
 	s.Roles, err = s.Settle(s.Context())
 	must(s.T, err)
+	s.notef("%s leads, and %s is synchronous", s.Leader.Name, s.Synchronous.Name)
 }
 
 // awaitFailover returns once another node leads, and the whole load goes on there.

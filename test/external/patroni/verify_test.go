@@ -27,7 +27,7 @@ func (s *scene) verify() {
 		p.mu.Unlock()
 		s.verifyRecords(p, records)
 		s.verifyNonces(spent)
-		s.Logf("%d records are at their sequences, and %d nonces are refused", len(records), len(spent))
+		s.notef("%d records are at their sequences, and %d nonces are refused", len(records), len(spent))
 	}
 	s.verifyOwners("pool_routes", "pool", "pools", "id", 2)
 	s.verifyOwners("bucket_routes", "bucket", "buckets", "bucket", ports.BucketCount)
