@@ -56,8 +56,10 @@ linters:
             - github.com/tarnmem/tarn/domain/
             # Pure libraries: no files, network or clock.
             - github.com/blevesearch/snowballstem
+            - github.com/bmatcuk/doublestar/v4$
             - github.com/hashicorp/golang-lru/v2$
             - github.com/hbollon/go-edlib$
+            - github.com/tidwall/gjson$
             - golang.org/x/crypto/
             - golang.org/x/sync/
             - golang.org/x/text/

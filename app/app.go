@@ -23,6 +23,10 @@ func Main(args []string) int {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	terminal := &cli.Terminal{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	if cli.IsHook(args) {
+		runHook(ctx, args, terminal)
+		return 0
+	}
 	command, err := cli.Parse(args, terminal)
 	if err == nil {
 		err = run(ctx, command, terminal)
@@ -63,6 +67,7 @@ func modules(ctx context.Context, terminal *cli.Terminal) fx.Option {
 		),
 		databaseModule(),
 		memoryModule(),
+		captureModule(),
 		relayModule(),
 		replicaModule(),
 		patroniModule(),

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/tarnmem/tarn/domain/capture"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -130,6 +131,9 @@ func checkConfig(config ports.Config) error {
 	}
 	if relay.Backup.Keep < 0 || config.Retention.EventPayloadDays < 0 {
 		return errors.New("relay.backup.keep and retention.event_payload_days cannot be negative")
+	}
+	if _, err := capture.NewExclusions(config.Capture, ""); err != nil {
+		return err
 	}
 	databases := []ports.DatabaseConfig{config.Database.Local, config.Database.Relay.Control}
 	taken := []ports.ShardName{"local", ports.ControlShard}

@@ -18,6 +18,10 @@ import (
 type commandLine struct {
 	JSON bool `help:"Print one JSON value."`
 
+	Setup   setupCommand   `cmd:"" group:"agents" help:"Connect Claude Code and Codex to tarn."`
+	Capture captureCommand `cmd:"" group:"agents" help:"Learn from the agents' past conversations."`
+	Hook    hookCommand    `cmd:"" group:"agents" help:"Answer a client's hook, whose payload is on stdin. Always exits 0."`
+
 	Remember rememberCommand `cmd:"" group:"memory" help:"Store a memory in the current folder's project."`
 	Recall   recallCommand   `cmd:"" group:"memory" help:"Find and read memories."`
 	Import   importCommand   `cmd:"" group:"memory" help:"Store memories from a file of JSON lines."`
@@ -41,6 +45,7 @@ type commandLine struct {
 }
 
 var groups = []kong.Group{
+	{Key: "agents", Title: "Agents:"},
 	{Key: "memory", Title: "Memory:"},
 	{Key: "team", Title: "Teams:"},
 	{Key: "relay", Title: "Relay and databases:"},

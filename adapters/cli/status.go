@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tarnmem/tarn/domain/failover"
 	"github.com/tarnmem/tarn/domain/replica"
+	"github.com/tarnmem/tarn/domain/setup"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -26,7 +28,13 @@ type statusJSON struct {
 		URL    ports.DatabaseURL  `json:"url"`
 		Status failover.Condition `json:"status"`
 	} `json:"database"`
-	Memories int64           `json:"memories"`
+	Memories int64       `json:"memories"`
+	Hooks    []hooksJSON `json:"hooks"`
+	Capture  struct {
+		Transcripts int64 `json:"transcripts"`
+		Skipped     int64 `json:"skipped"`
+		Conflicts   int64 `json:"conflicts"`
+	} `json:"capture"`
 	Pools    []poolJSON      `json:"pools"`
 	Problems []statusProblem `json:"problems"`
 }
@@ -37,7 +45,7 @@ type statusProblem struct {
 	where string
 }
 
-func (statusCommand) Run(ctx Diagnosis, terminal *Terminal, config ports.Config, db LocalDatabase, store ports.LocalStore, keys ports.KeyStore) error {
+func (statusCommand) Run(ctx Diagnosis, terminal *Terminal, config ports.Config, db LocalDatabase, store ports.LocalStore, keys ports.KeyStore, installer setup.Installer) error {
 	status, err := replica.Inspect(ctx, store, keys)
 	if err != nil {
 		return err
@@ -59,6 +67,15 @@ func (statusCommand) Run(ctx Diagnosis, terminal *Terminal, config ports.Config,
 			shown.Problems = append(shown.Problems, statusProblem{problemOf(found), pool.Pool, "pool " + pool.Handle})
 		}
 	}
+	hooks, faults := checkHooks(installer)
+	shown.Hooks, shown.Problems = hooks, append(shown.Problems, faults...)
+	if err := store.View(ctx, func(view ports.LocalView) error {
+		totals, err := view.Sources().Totals(ctx)
+		shown.Capture.Transcripts, shown.Capture.Skipped, shown.Capture.Conflicts = totals.Sources, totals.Skipped, totals.Conflicts
+		return err
+	}); err != nil {
+		return err
+	}
 	return terminal.print(shown, func(p *page) { describeStatus(p, shown, status.Pools) })
 }
 
@@ -66,6 +83,12 @@ func describeStatus(p *page, status statusJSON, pools []replica.Summary) {
 	p.row("Device", status.Name+" ("+string(status.Device)+")")
 	p.row("Database", string(status.Database.Driver)+", "+status.Database.URL.String())
 	p.row("Memories", status.Memories)
+	if read := status.Capture; read.Transcripts > 0 {
+		p.row("Transcripts", fmt.Sprintf("%d (unknown lines: %d, conflicts: %d)", read.Transcripts, read.Skipped, read.Conflicts))
+	}
+	for _, hooks := range status.Hooks {
+		hooks.describe(p)
+	}
 	if len(pools) > 0 {
 		p.linef("")
 		p.row("POOL", "ROLE", "MEMBERS", "OUTBOX", "QUARANTINE", "LAST SYNC")

@@ -52,7 +52,7 @@ type host struct {
 }
 
 func newHost(t *testing.T, env ...string) host {
-	return host{t: t, env: append(env, "TARN_HOME="+t.TempDir())}.on(thisRelease)
+	return host{t: t, env: append(env, "TARN_HOME="+t.TempDir(), "CLAUDE_CONFIG_DIR="+t.TempDir(), "CODEX_HOME="+t.TempDir())}.on(thisRelease)
 }
 
 // on returns the same host with another binary.

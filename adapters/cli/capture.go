@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tarnmem/tarn/domain/capture"
+	"github.com/tarnmem/tarn/domain/setup"
+	"github.com/tarnmem/tarn/ports"
+)
+
+type captureCommand struct {
+	Paths []string `arg:"" optional:"" name:"path" help:"Transcripts, or folders of them. By default, all of Claude Code's and Codex's."`
+}
+
+type captureJSON struct {
+	Events      int64     `json:"events"`
+	Memories    int       `json:"memories"`
+	Transcripts int       `json:"transcripts"`
+	Skipped     int64     `json:"skipped"`
+	Conflicts   int64     `json:"conflicts"`
+	Problems    []problem `json:"problems"`
+}
+
+func (c captureCommand) Run(ctx context.Context, terminal *Terminal, capturer *capture.Capturer, installer setup.Installer) error {
+	paths := c.Paths
+	if len(paths) == 0 {
+		paths = installer.Histories()
+	}
+	progress, finish := terminal.progress("Reading KiB")
+	history, err := capturer.ReadAll(ctx, paths, func(done, total int64) { progress(done>>10, total>>10) })
+	finish()
+	if err != nil {
+		return err
+	}
+	if err := installer.CaughtUp(); err != nil {
+		return err
+	}
+	shown := captureJSON{
+		Events: history.Events, Transcripts: history.Transcripts, Skipped: history.Skipped, Conflicts: history.Conflicts,
+		Problems: ports.Map(history.Faults, problemOf),
+	}
+	err = terminal.print(shown, shown.describe)
+	if len(history.Faults) > 0 {
+		return printedResult{errors.Join(history.Faults...)}
+	}
+	return err
+}
+
+func (c captureJSON) describe(p *page) {
+	p.row("Transcripts read", c.Transcripts)
+	p.row("New events", c.Events)
+	p.row("New memories", c.Memories)
+	if c.Skipped > 0 {
+		p.row("Unknown lines, skipped", c.Skipped)
+	}
+	if c.Conflicts > 0 {
+		p.row("Conflicts: changed events, kept as first read", c.Conflicts)
+	}
+	if c.Memories > 0 {
+		p.next("Search them:", `tarn recall search "WORDS"`)
+	}
+}

@@ -1,0 +1,102 @@
+package capture
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/tarnmem/tarn/ports"
+)
+
+// Exclusions say what is never captured.
+type Exclusions struct {
+	home            string
+	projects, paths []string
+}
+
+// NewExclusions checks the patterns. Home is what a leading ~ stands for.
+func NewExclusions(config ports.CaptureConfig, home string) (Exclusions, error) {
+	for _, pattern := range slices.Concat(config.ExcludeProjects, config.ExcludePaths) {
+		if pattern == "" || !doublestar.ValidatePattern(pattern) {
+			return Exclusions{}, fmt.Errorf("capture cannot exclude %q, which is not a glob pattern", pattern)
+		}
+	}
+	return Exclusions{
+		home:     home,
+		projects: ports.Map(config.ExcludeProjects, strings.ToLower),
+		paths: ports.Map(config.ExcludePaths, func(pattern string) string {
+			if pattern == "~" || strings.HasPrefix(pattern, "~/") {
+				return path.Join(home, pattern[1:])
+			} else if path.IsAbs(pattern) {
+				return path.Clean(pattern)
+			}
+			return path.Join("/**", pattern)
+		}),
+	}, nil
+}
+
+func (e Exclusions) coverProject(project ports.Project) bool {
+	return covers(e.projects, strings.ToLower(string(project)))
+}
+
+func (e Exclusions) coverPath(name string) bool { return covers(e.paths, name) }
+
+// coverCall reports whether a tool's files, or a word of its command, are excluded.
+func (e Exclusions) coverCall(folder string, call ports.EventBody) bool {
+	return len(e.paths) > 0 && slices.ContainsFunc(named(call), func(name string) bool {
+		if rest, atHome := strings.CutPrefix(name, "~/"); atHome {
+			name = path.Join(e.home, rest)
+		}
+		return e.coverPath(absolute(folder, name))
+	})
+}
+
+// covers reports whether a pattern matches name, or a folder above it.
+func covers(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return doublestar.MatchUnvalidated(pattern, name) || doublestar.MatchUnvalidated(pattern+"/**", name)
+	})
+}
+
+// named lists all that may be a path in a call.
+func named(call ports.EventBody) []string { return slices.Concat(call.Files, words(call.Command)) }
+
+func words(command string) []string {
+	return strings.FieldsFunc(command, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`;|&<>()=", r) })
+}
+
+// isRecall reports whether a call asks tarn itself, whose answers are memories
+// already.
+func isRecall(call ports.EventBody) bool {
+	spoken := words(call.Command)
+	for i := 1; i < len(spoken); i++ {
+		verb := spoken[i]
+		if verb == "--json" && i+1 < len(spoken) {
+			verb = spoken[i+1]
+		}
+		if path.Base(spoken[i-1]) == "tarn" && slices.Contains([]string{"recall", "export", "remember", "forget", "resolve", "reopen", "hook"}, verb) {
+			return true
+		}
+	}
+	return strings.HasPrefix(call.Tool, "mcp__tarn__")
+}
+
+func absolute(folder, name string) string {
+	if path.IsAbs(name) {
+		return path.Clean(name)
+	}
+	return path.Join(folder, name)
+}
+
+// within returns name relative to root, if it lies there.
+func within(root, name string) (relative string, ok bool) {
+	if root == "" {
+		return name, false
+	}
+	relative, ok = strings.CutPrefix(name, strings.TrimSuffix(root, "/")+"/")
+	return relative, ok || name == root
+}
