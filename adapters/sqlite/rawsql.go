@@ -12,6 +12,7 @@ const (
 var connectionPragmas = []string{
 	"busy_timeout(10000)",
 	"synchronous(FULL)",
+	"fullfsync(ON)", // on macOS, a plain fsync stops at the drive's cache
 	"foreign_keys(ON)",
 }
 
