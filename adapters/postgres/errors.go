@@ -76,6 +76,8 @@ func (db *database) translateState(failure *pgconn.PgError, err error) error {
 	case is(authorizationClass), is(unknownDatabase):
 		return ports.ErrConfig.Withf("cannot sign in to %s", db.url).
 			WithHint("check the URL's user, password and database; the database must exist").Wrap(failure)
+	case is(undefinedTable): // they were there when it was opened
+		return ports.ErrDatabase.Withf("%s has lost tarn's tables, or now leads to another database", db.url).Wrap(failure)
 	case is(connectionClass), is(resourcesClass), is(operatorActionsClass), is(readOnlyTransaction), is(idleTransaction):
 		return db.unavailable(failure)
 	}

@@ -69,8 +69,10 @@ func onMove(act func(context.Context, ports.MoveID) (ports.Move, error), harmles
 		if err := id.UnmarshalText([]byte(job.ID.Subject())); err != nil {
 			return err
 		}
-		// A move that has not ended keeps its job, whatever happened to this run.
-		if move, err := act(ctx, id); !errors.Is(err, harmless) || move.State.Live() {
+		switch move, err := act(ctx, id); {
+		case move.State.Live() && err == nil:
+			return ErrNotEnded.Withf("%s is %s", id, move.State) // so it keeps its job
+		case move.State.Live() || !errors.Is(err, harmless):
 			return err
 		}
 		return nil

@@ -73,7 +73,10 @@ func (m *Mover) cancel(ctx context.Context, id ports.MoveID, wanted func(ports.M
 	if err != nil {
 		return r.move, err
 	}
-	err = r.drive(ctx)
+	// Whoever overtakes a cancel finishes it.
+	if err = r.drive(ctx); errors.Is(err, ErrCancelled) {
+		err = nil
+	}
 	return r.move, err
 }
 
