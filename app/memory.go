@@ -9,6 +9,7 @@ import (
 	"github.com/tarnmem/tarn/adapters/git"
 	"github.com/tarnmem/tarn/domain/memory"
 	"github.com/tarnmem/tarn/domain/recall"
+	"github.com/tarnmem/tarn/domain/replica"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -16,7 +17,7 @@ var errNoFolder = ports.NewError(ports.Invalid, "folder_unreadable", "cannot tel
 
 func memoryModule() fx.Option {
 	return fx.Provide(
-		func(db localDatabase) ports.LocalStore { return db.Local() },
+		func(db localDatabase) ports.LocalStore { return replica.Announcing(db.Local(), db.Signals()) },
 		memory.NewKeeper,
 		memory.NewReader,
 		recall.NewSearcher,

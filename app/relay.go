@@ -111,6 +111,7 @@ func newServeRelay(
 			Handlers: handlers, Duties: append(relay.Duties(), mover.Duties()...), Log: log,
 		}
 		upkeep.Go(func() { worker.Serve(ctx) })
+		upkeep.Go(func() { relay.SpreadNews(ctx) })
 		return server.Serve(ctx, httpapi.NewHandler(relay, clock, log), log)
 	}
 }

@@ -24,6 +24,8 @@ type Config struct {
 type Databases struct {
 	Local DatabaseConfig `json:"local"`
 	Relay RelayDatabases `json:"relay"`
+	// Personal is zero unless this device hosts a personal relay.
+	Personal DatabaseConfig `json:"-"`
 }
 
 // RelayDatabases is a relay's layout.

@@ -26,8 +26,7 @@ const (
 type OpenOptions struct {
 	DatabaseConfig
 	// Plaintext marks a database that holds readable memories: a connection
-	// that leaves the machine must verify its server, and a file overwrites
-	// what is deleted.
+	// that leaves the machine must verify its server.
 	Plaintext bool
 	// Guard, if set, may refuse the writes to a database that can fail over.
 	Guard WriteGuard
@@ -55,6 +54,7 @@ type Database interface {
 	Pools() PoolStore
 	Replay() ReplayStore
 	Batches() BatchStore
+	Signals() Signals
 	// Health answers within seconds, needs no table, and changes no row.
 	Health(ctx context.Context) Health
 	Close() error

@@ -14,6 +14,7 @@ type LocalStore interface {
 // LocalView reads an instance's tables.
 type LocalView interface {
 	MemoryViews
+	SharingViews
 	ReplicaViews
 	EventViews
 	ExtractionViews
@@ -23,6 +24,7 @@ type LocalView interface {
 type LocalTx interface {
 	LocalView
 	MemoryWriters
+	SharingWriters
 	ReplicaWriters
 	EventWriters
 	ExtractionWriters

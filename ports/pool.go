@@ -105,6 +105,8 @@ type MemberView interface {
 type LogView interface {
 	// Digest returns the running digest at seq, or [ErrNoRow].
 	Digest(ctx context.Context, seq Seq) (Hash, error)
+	// Find returns the sequences of those records that are stored, in any pool.
+	Find(ctx context.Context, records []RecordID) (map[RecordID]Seq, error)
 	// RecordSizes returns the sizes of the envelopes that Records would return.
 	RecordSizes(ctx context.Context, after, last Seq) ([]int64, error)
 	// Records returns the records that follow after, up to and including last.
@@ -126,6 +128,7 @@ type BulkWriter interface {
 	// AddRecords stores new records as never rewritten. It moves no head.
 	AddRecords(ctx context.Context, records []Record) error
 	// RewriteRecord replaces the envelope and change of a record, if it is there.
+	// Where the engine can, the old envelope stays in none of its files.
 	RewriteRecord(ctx context.Context, record Record) error
 	// DeleteRecords deletes those that follow after, up to and including last.
 	DeleteRecords(ctx context.Context, after, last Seq) error

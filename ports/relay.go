@@ -91,11 +91,22 @@ type RelayOffers interface {
 	Claims(ctx context.Context, pool PoolID) ([]PendingClaim, error)
 }
 
+// A Wait is what a device has seen of a pool, and how long it waits for more.
+type Wait struct {
+	After   Cursor
+	Entries int64 // the length of its chain
+	Claims  int64 // how many claims wait for it that it will not accept
+	Limit   time.Duration
+}
+
 // RelayLog keeps pools' records.
 type RelayLog interface {
 	// Append stores all of this device's envelopes or none, and returns their
 	// sequences. A duplicate gets its first sequence.
 	Append(ctx context.Context, pool PoolID, envelopes [][]byte) ([]Seq, error)
+	// Await is Pull, once the pool has news or the wait is over. A relay may
+	// answer sooner.
+	Await(ctx context.Context, pool PoolID, wait Wait) (Page, error)
 	// Pull returns a page of the envelopes that follow after, in order.
 	Pull(ctx context.Context, pool PoolID, after Cursor) (Page, error)
 }

@@ -35,6 +35,8 @@ const (
 
 // An Applier is what pools need from memories.
 type Applier interface {
+	// Forgets returns the operations that an operation forgets, if any.
+	Forgets(operation []byte) []OperationID
 	// Apply takes in a pool's operations, this device's own included, as part of
 	// tx, and returns an outcome for each. Applying one twice changes nothing.
 	Apply(ctx context.Context, tx LocalTx, pool PoolID, deliveries []Delivery) ([]Outcome, error)

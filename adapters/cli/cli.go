@@ -28,6 +28,7 @@ type commandLine struct {
 	Export   exportCommand   `cmd:"" group:"memory" help:"Print memories as JSON lines that import reads back."`
 
 	Pool   poolCommand   `cmd:"" group:"team" help:"Create, join and list pools of shared memories."`
+	Share  shareCommand  `cmd:"" group:"team" help:"Give memories to a pool."`
 	Sync   syncCommand   `cmd:"" group:"team" help:"Send and receive the memories of every pool."`
 	Status statusCommand `cmd:"" group:"team" help:"Show this device, its pools and their problems."`
 

@@ -13,6 +13,8 @@ type poolCommand struct {
 	Create  poolCreateCommand  `cmd:"" help:"Create a pool on a relay, with this device as its owner."`
 	Invite  poolInviteCommand  `cmd:"" help:"Print a code that lets one device join, and wait for it."`
 	Join    poolJoinCommand    `cmd:"" help:"Join a pool with an invitation code."`
+	Link    poolLinkCommand    `cmd:"" help:"Send this project's new memories to a pool."`
+	Unlink  poolUnlinkCommand  `cmd:"" help:"Keep this project's new memories private again."`
 	List    poolListCommand    `cmd:"" help:"List this device's pools."`
 	Members poolMembersCommand `cmd:"" help:"List a pool's devices, as of the last sync."`
 }

@@ -1,9 +1,11 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/tarnmem/tarn/domain/pool"
 	"github.com/tarnmem/tarn/domain/wire"
@@ -34,7 +36,7 @@ func (h handler) append(w http.ResponseWriter, r *http.Request, id ports.PoolID)
 }
 
 func (h handler) chain(w http.ResponseWriter, r *http.Request, id ports.PoolID) error {
-	after, err := afterOf(r)
+	after, err := countOf(r, "after")
 	if err != nil {
 		return err
 	}
@@ -42,7 +44,7 @@ func (h handler) chain(w http.ResponseWriter, r *http.Request, id ports.PoolID) 
 }
 
 func (h handler) pull(w http.ResponseWriter, r *http.Request, id ports.PoolID) error {
-	after, err := afterOf(r)
+	after, err := countOf(r, "after")
 	if err != nil {
 		return err
 	}
@@ -50,15 +52,25 @@ func (h handler) pull(w http.ResponseWriter, r *http.Request, id ports.PoolID) e
 	if err := cursor.Digest.UnmarshalText([]byte(r.URL.Query().Get("digest"))); err != nil {
 		return wire.ErrMalformed.Withf("the query has no digest").Wrap(err)
 	}
-	return h.relay.Pull(r.Context(), id, cursor, signed(w, r), pageSender(w))
+	if !r.URL.Query().Has("wait") {
+		return h.relay.Pull(r.Context(), id, cursor, signed(w, r), pageSender(w))
+	}
+	entries, entriesErr := countOf(r, "entries")
+	claims, claimsErr := countOf(r, "claims")
+	millis, waitErr := countOf(r, "wait")
+	if err := cmp.Or(entriesErr, claimsErr, waitErr); err != nil {
+		return err
+	}
+	limit := time.Duration(min(millis, wire.MaxWait.Milliseconds())) * time.Millisecond
+	return h.relay.Await(r.Context(), id, ports.Wait{After: cursor, Entries: entries, Claims: claims, Limit: limit}, signed(w, r), pageSender(w))
 }
 
-func afterOf(r *http.Request) (int64, error) {
-	after, err := strconv.ParseUint(r.URL.Query().Get("after"), 10, 62)
+func countOf(r *http.Request, name string) (int64, error) {
+	count, err := strconv.ParseUint(r.URL.Query().Get(name), 10, 62)
 	if err != nil {
-		return 0, wire.ErrMalformed.Withf(`the query's "after" is not a count`)
+		return 0, wire.ErrMalformed.Withf("the query's %q is not a count", name)
 	}
-	return int64(after), nil
+	return int64(count), nil
 }
 
 func pageSender(w http.ResponseWriter) func(ports.Page) {

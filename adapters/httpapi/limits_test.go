@@ -46,7 +46,11 @@ func TestAFullQueueAnswersBusyAtOnce(t *testing.T) {
 	s := onSQLite(t)
 	// The queue takes 24 MiB: two of these requests, and not a third.
 	records := slices.Repeat(s.owner.Seal(t, strings.Repeat("x", wire.MaxRecordBytes-envelope.Overhead)), 9)
-	large := []relaytest.Request{s.owner.AppendRequest(records...), s.owner.AppendRequest(records...), s.owner.AppendRequest(records...)}
+	large := []relaytest.Request{s.owner.AppendRequest(records...)}
+	for range 2 {
+		writer := s.owner.Enroll(t, ports.Writer)
+		large = append(large, writer.AppendRequest(slices.Repeat(writer.Seal(t, strings.Repeat("x", wire.MaxRecordBytes-envelope.Overhead)), 9)...))
+	}
 	held, release := s.holdWrites()
 	first := sendAll(t, appending(t, s.owner, "under way"))
 	<-held
@@ -77,8 +81,9 @@ func TestUploadsUnderWayAreBounded(t *testing.T) {
 	s := onSQLite(t)
 	large, client := strings.Repeat("x", 64<<10), patientClient(t)
 	var uploads []*io.PipeWriter
-	for range 3 {
-		request, err := s.owner.AppendRequest().HTTP(t.Context())
+	for i := range 3 {
+		writer := s.owner.Enroll(t, ports.Writer)
+		request, err := writer.AppendRequest().HTTP(t.Context())
 		expect(t, err, nil)
 		body, upload := io.Pipe()
 		t.Cleanup(func() { _ = upload.Close() })
@@ -87,6 +92,10 @@ func TestUploadsUnderWayAreBounded(t *testing.T) {
 		go func() { _, _ = relaytest.Do(client, request) }()
 		expect(t, errorOf(upload.Write([]byte{0})), nil)
 		uploads = append(uploads, upload)
+		if i == 0 { // one device has had its share, and the others have theirs
+			expect(t, send(t, appending(t, writer, large)), wire.ErrBusy)
+			expect(t, send(t, appending(t, s.owner, large)), nil)
+		}
 	}
 	expect(t, send(t, appending(t, s.owner, large)), wire.ErrBusy)
 	expect(t, send(t, appending(t, s.owner, "small")), nil)
@@ -96,5 +105,5 @@ func TestUploadsUnderWayAreBounded(t *testing.T) {
 	for deadline := time.Now().Add(20 * time.Second); send(t, appending(t, s.owner, large)) != nil && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}
-	expectLog(t, s.owner, "small", large)
+	expectLog(t, s.owner, large, "small", large)
 }

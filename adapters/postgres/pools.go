@@ -101,3 +101,12 @@ func recordOf(row pooldb.RecordListRow) ports.Record {
 	}
 	return record
 }
+
+func (tx poolTx) Find(ctx context.Context, records []ports.RecordID) (map[ports.RecordID]ports.Seq, error) {
+	rows, err := tx.q.RecordFind(ctx, ports.Map(records, func(id ports.RecordID) []byte { return id[:] }))
+	seqs := make(map[ports.RecordID]ports.Seq, len(rows))
+	for _, row := range rows {
+		seqs[ports.RecordID(row.ID)] = ports.Seq(row.Seq)
+	}
+	return seqs, err
+}

@@ -46,6 +46,14 @@ const (
 	backendID        = "SELECT pg_backend_pid()"
 )
 
+// A channel's name includes the schema, so that tenants do not hear each other.
+const (
+	channelName   = "'tarn_' || md5(current_schema() || '/' || $1::text)"
+	selectChannel = "SELECT " + channelName
+	listen        = "LISTEN " // and a name from selectChannel
+	notifyAll     = "SELECT pg_notify(" + channelName + ", payload) FROM unnest($2::text[]) AS payload"
+)
+
 const (
 	migrationLock = "SELECT pg_advisory_xact_lock(hashtextextended('tarn/migrate/' || current_schema(), 0))"
 	// migrationSettings let a long migration finish, but end it soon after its

@@ -83,6 +83,8 @@ func (r replicas) Delete(ctx context.Context, pool ports.PoolID) error {
 	return r.db.translate(errors.Join(
 		r.q.RosterClearEntries(ctx, pool[:]),
 		r.q.RosterClearPeers(ctx, pool[:]),
+		r.q.LinkClear(ctx, pool[:]),
+		r.q.TombstoneClear(ctx, pool[:]),
 		r.q.ArchiveClear(ctx, pool[:]),
 		r.q.OutboxClear(ctx, pool[:]),
 		r.q.InviteClear(ctx, pool[:]),

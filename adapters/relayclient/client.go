@@ -37,6 +37,7 @@ type client struct {
 	url     string
 	key     ed25519.PrivateKey
 	http    *http.Client
+	patient *http.Client           // for pulls that wait
 	learnt  atomic.Pointer[lesson] // nil until the relay has refused once
 }
 
@@ -51,6 +52,7 @@ type request struct {
 	body       []byte
 	bodyType   string
 	answerType string // empty where the answer has no body
+	waits      bool
 }
 
 // call sends r, each time under a new nonce, until it succeeds, is refused for
@@ -105,7 +107,11 @@ func (c *client) send(ctx context.Context, r request) (body []byte, retryAfter t
 	if err != nil {
 		return nil, 0, err
 	}
-	response, err := c.http.Do(outgoing)
+	through := c.http
+	if r.waits {
+		through = c.patient
+	}
+	response, err := through.Do(outgoing)
 	if err != nil {
 		return nil, 0, c.unreachable(err)
 	}

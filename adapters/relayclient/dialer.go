@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tarnmem/tarn/domain/wire"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -108,9 +109,15 @@ func (d Dialer) Dial(address ports.RelayAddress, device ed25519.PrivateKey) (por
 	if d.Clock == nil {
 		d.Clock = ports.SystemClock{}
 	}
-	return &client{options: d, url: address.URL, key: device, http: &http.Client{
+	patient := transport.Clone()
+	patient.ResponseHeaderTimeout += wire.MaxWait
+	return &client{options: d, url: address.URL, key: device, http: clientOn(transport), patient: clientOn(patient)}, nil
+}
+
+func clientOn(transport *http.Transport) *http.Client {
+	return &http.Client{
 		Transport:     transport,
 		Timeout:       requestTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, nil
+	}
 }

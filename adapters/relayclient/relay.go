@@ -43,6 +43,10 @@ func (c *client) Append(ctx context.Context, pool ports.PoolID, envelopes [][]by
 	return ask(ctx, c, r, func(body []byte) ([]ports.Seq, error) { return wire.ParseSeqs(body, len(envelopes)) })
 }
 
+func (c *client) Await(ctx context.Context, pool ports.PoolID, wait ports.Wait) (ports.Page, error) {
+	return ask(ctx, c, request{target: wire.AwaitTarget(pool, wait), answerType: wire.TypeBinary, waits: true}, wire.ParsePage)
+}
+
 func (c *client) Pull(ctx context.Context, pool ports.PoolID, after ports.Cursor) (ports.Page, error) {
 	return ask(ctx, c, request{target: wire.PullTarget(pool, after), answerType: wire.TypeBinary}, wire.ParsePage)
 }

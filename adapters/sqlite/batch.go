@@ -3,7 +3,6 @@ package sqlite
 import (
 	"context"
 	"database/sql"
-	"encoding/hex"
 	"errors"
 
 	"github.com/tarnmem/tarn/adapters/sqlite/pooldb"
@@ -29,7 +28,7 @@ func (s batchStore) Commit(ctx context.Context, query ports.BatchQuery, decide f
 		if err := insertNonces(ctx, replay, query.Nonces, view); err != nil {
 			return err
 		}
-		if err := readPools(ctx, pools, query, view); err != nil {
+		if err := readPools(ctx, poolTx{db: s.db, q: pools}, query, &view); err != nil {
 			return err
 		}
 		change, err := decide(view)
@@ -68,23 +67,18 @@ func insertNonces(ctx context.Context, q *replaydb.Queries, nonces []ports.Nonce
 	return err
 }
 
-func readPools(ctx context.Context, q *pooldb.Queries, query ports.BatchQuery, view ports.BatchView) error {
+func readPools(ctx context.Context, tx poolTx, query ports.BatchQuery, view *ports.BatchView) (err error) {
 	if len(query.Pools) == 0 {
 		return nil
 	}
 	for _, pool := range query.Pools {
-		if row, err := q.PoolGet(ctx, pool[:]); err == nil {
+		if row, err := tx.q.PoolGet(ctx, pool[:]); err == nil {
 			view.Pools[pool] = poolStateOf(row)
 		} else if !errors.Is(err, sql.ErrNoRows) {
 			return err
 		}
 	}
-	rows, err := q.RecordFind(ctx, jsonList(query.Records, func(list []byte, id ports.RecordID) []byte {
-		return append(hex.AppendEncode(append(list, '"'), id[:]), '"')
-	}))
-	for _, row := range rows {
-		view.Stored[ports.RecordID(row.ID)] = ports.Seq(row.Seq)
-	}
+	view.Stored, err = tx.Find(ctx, query.Records)
 	return err
 }
 

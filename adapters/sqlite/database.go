@@ -5,7 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"net/url"
-	"slices"
+	"sync/atomic"
 
 	"github.com/tarnmem/tarn/ports"
 )
@@ -19,13 +19,12 @@ type database struct {
 	handle  *sql.DB
 	writer  chan *conn
 	readers chan *conn
+	// staleLog is set while the write-ahead log may hold a forgotten record's body.
+	staleLog atomic.Bool
 }
 
 func newDatabase(path string, options ports.OpenOptions) *database {
 	settings := url.Values{"_pragma": connectionPragmas}
-	if options.Plaintext {
-		settings["_pragma"] = append(slices.Clip(connectionPragmas), secureDelete)
-	}
 	db := &database{
 		path:    path,
 		handle:  sql.OpenDB(connector{path, settings}),
@@ -90,7 +89,19 @@ func (db *database) borrow(ctx context.Context, slots chan *conn, work func(*con
 			return db.translate(err)
 		}
 	}
+	if slots == db.writer {
+		defer db.scrubLog(ctx, c)
+	}
 	return db.translate(work(c))
+}
+
+// scrubLog waits for no reader: if one is in the way, the next write tries again.
+func (db *database) scrubLog(ctx context.Context, writer *conn) {
+	if db.staleLog.Load() {
+		var held bool
+		err := writer.QueryRowContext(ctx, truncateLog).Scan(&held, new(int64), new(int64))
+		db.staleLog.Store(err != nil || held)
+	}
 }
 
 // query runs one read on a snapshot and returns its result.

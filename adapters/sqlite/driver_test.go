@@ -30,10 +30,10 @@ func createTable(t *testing.T, db *database) {
 }
 
 func TestWriterIsDurable(t *testing.T) {
-	for plaintext, secure := range map[bool]string{false: "0", true: "1"} {
+	for _, plaintext := range []bool{false, true} {
 		db := openFile(t, filepath.Join(t.TempDir(), "tarn.db"), plaintext)
 		createTable(t, db)
-		for pragma, want := range map[string]string{"page_size": "16384", "journal_mode": "wal", "synchronous": "2", "foreign_keys": "1", "secure_delete": secure} {
+		for pragma, want := range map[string]string{"page_size": "16384", "journal_mode": "wal", "synchronous": "2", "foreign_keys": "1", "secure_delete": "1"} {
 			var got string
 			err := db.write(t.Context(), func(c *conn) error { return c.QueryRowContext(t.Context(), "PRAGMA "+pragma).Scan(&got) })
 			if err != nil || got != want {

@@ -36,6 +36,7 @@ func (tx poolTx) AddRecords(ctx context.Context, records []ports.Record) error {
 }
 
 func (tx poolTx) RewriteRecord(ctx context.Context, record ports.Record) error {
+	tx.db.staleLog.Store(true)
 	return tx.q.RecordRewrite(ctx, pooldb.RecordRewriteParams{
 		Pool: tx.pool, Seq: int64(record.Seq), Envelope: record.Envelope, Changed: new(int64(record.Changed)),
 	})

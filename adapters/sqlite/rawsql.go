@@ -14,14 +14,17 @@ var connectionPragmas = []string{
 	"synchronous(FULL)",
 	"fullfsync(ON)", // on macOS, a plain fsync stops at the drive's cache
 	"foreign_keys(ON)",
+	"secure_delete(ON)",
 }
 
 const (
-	secureDelete = "secure_delete(ON)"
 	// The page size counts only before a file's first write. The writer does
 	// its own waiting.
 	writerSetup = "PRAGMA busy_timeout = 0; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL"
 	readerSetup = "PRAGMA query_only = ON"
+
+	// The first of the three numbers is 1 if a reader kept the log from being emptied.
+	truncateLog = "PRAGMA wal_checkpoint(TRUNCATE)"
 
 	foreignKeysOff   = "PRAGMA foreign_keys = OFF"
 	foreignKeysOn    = "PRAGMA foreign_keys = ON"

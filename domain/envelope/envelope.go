@@ -115,6 +115,12 @@ func (e Envelope) WithoutBody() []byte { return e.raw[:e.signed+ed25519.Signatur
 // HasBody is false for a forgotten record.
 func (e Envelope) HasBody() bool { return len(e.body()) > 0 }
 
+// YieldsTo reports whether a forget by this device drops the body. A forget's
+// own body always stays.
+func (e Envelope) YieldsTo(asker ports.PublicKey, owner bool) bool {
+	return len(e.Forgets) == 0 && (owner || asker == e.Author)
+}
+
 func (e Envelope) body() []byte { return e.raw[e.signed+ed25519.SignatureSize:] }
 
 // Verify checks that the author signed the header, and the body if there is one.

@@ -13,6 +13,7 @@ import (
 type batch struct {
 	view    ports.LocalView
 	lastSeq ports.MemorySeq
+	links   map[ports.Project]ports.PoolID
 
 	histories []*history
 	byID      map[ports.MemoryID]*history
@@ -23,8 +24,12 @@ type batch struct {
 }
 
 func newBatch(ctx context.Context, view ports.LocalView) (*batch, error) {
+	links, err := readLinks(ctx, view)
+	if err != nil {
+		return nil, err
+	}
 	lastSeq, err := view.Memories().LastSeq(ctx)
-	return &batch{view: view, lastSeq: lastSeq, byID: map[ports.MemoryID]*history{}, byCopy: map[ports.OperationID]*history{}}, err
+	return &batch{view: view, lastSeq: lastSeq, links: links, byID: map[ports.MemoryID]*history{}, byCopy: map[ports.OperationID]*history{}}, err
 }
 
 // load reads those of the memories that are stored.
@@ -83,6 +88,7 @@ func (b *batch) adopt(ctx context.Context, memories []ports.Memory) error {
 }
 
 func (b *batch) track(h *history) *history {
+	h.personal = b.links[ports.AllProjects]
 	b.histories, b.byID[h.ID] = append(b.histories, h), h
 	return h
 }

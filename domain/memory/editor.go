@@ -20,6 +20,8 @@ type editor struct {
 	now     time.Time
 	// pool is where new memories go: a pool, or [ports.Private].
 	pool ports.PoolID
+	// importing ignores the links of projects: a file may hold anyone's memories.
+	importing bool
 
 	batch    *batch
 	outgoing map[ports.PoolID][][]byte
@@ -52,6 +54,9 @@ func (e *editor) edit(ctx context.Context, ids []ports.MemoryID, change func() e
 		return err
 	}
 	e.outgoing = map[ports.PoolID][][]byte{}
+	if err := e.vetLinks(ctx); err != nil {
+		return err
+	}
 	if err := e.batch.load(ctx, ids); err != nil {
 		return err
 	}
@@ -93,22 +98,28 @@ func (e *editor) affirm(d draft) saving {
 	return e.save(d)
 }
 
-// create adds a copy in the editor's pool.
+// create adds a copy in each of its destinations.
 func (e *editor) create(d draft) {
+	for _, pool := range e.destinations(d) {
+		e.createIn(pool, d)
+	}
+}
+
+func (e *editor) createIn(pool ports.PoolID, d draft) {
 	o := Operation{Effect: Create, Content: d.Content, Details: d.Details}
-	if e.pool != ports.Private {
+	if pool != ports.Private {
 		o.Files = portable(o.Files)
 	}
-	name := e.issue(e.pool, &o)
-	h := e.batch.addCopy(e.pool, name, d.id, &o)
+	name := e.issue(pool, &o)
+	h := e.batch.addCopy(pool, name, d.id, &o)
 	switch d.state {
 	case ports.Resolved:
-		e.mark(e.pool, Operation{Effect: Resolve}, []ports.OperationID{name})
+		e.mark(pool, Operation{Effect: Resolve}, []ports.OperationID{name})
 	case ports.Superseded:
-		e.mark(e.pool, Operation{Effect: Supersede}, []ports.OperationID{name})
+		e.mark(pool, Operation{Effect: Supersede}, []ports.OperationID{name})
 	case ports.Active:
 	}
-	if e.pool != ports.Private {
+	if pool != ports.Private {
 		e.mark(ports.Private, Operation{Effect: handOver}, idsOf(h.copiesIn(ports.Private)))
 	}
 }

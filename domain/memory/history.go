@@ -12,6 +12,9 @@ import (
 // from the set of them, so their order of arrival cannot matter.
 type history struct {
 	ports.Memory
+	// personal is the pool of the person's own devices, or [ports.Private].
+	personal ports.PoolID
+
 	copies []ports.Copy
 	marks  map[ports.OperationID][]ports.Mark // by target
 	// stored is the row in the database, or nil for a new memory.
@@ -75,7 +78,7 @@ func (h *history) standingOf(c ports.Copy) standing {
 // settle shows the memory as its oldest copy of the best standing. So a text
 // that is saved again after it was superseded is active again.
 func (h *history) settle() {
-	shown := slices.MinFunc(h.copies, func(a, b ports.Copy) int {
+	shown := slices.MinFunc(h.speakers(), func(a, b ports.Copy) int {
 		return cmp.Or(cmp.Compare(h.standingOf(a), h.standingOf(b)), a.Time.Compare(b.Time), bytes.Compare(a.ID[:], b.ID[:]))
 	})
 	h.State, h.Details = states[h.standingOf(shown)], shown.Details

@@ -78,6 +78,7 @@ func (k *Keeper) Import(ctx context.Context, job Import) (Imported, error) {
 		return Imported{}, err
 	}
 	err = k.update(ctx, job.Pool, func(e *editor) error {
+		e.importing = true
 		if err := im.store(ctx, e); err != nil {
 			return err
 		}

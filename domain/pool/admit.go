@@ -136,7 +136,7 @@ func (r *Relay) readBody(c *call, request Request, limit int64) (err error) {
 	}
 	// A small body costs less than the connection that brings it.
 	if room > maxSmallBody {
-		if !r.bodies.TryAcquire(room) {
+		if !r.bodies.reserve(c.Device, room) {
 			return wire.ErrBusy
 		}
 		c.held = room
@@ -160,7 +160,7 @@ func (r *Relay) readBody(c *call, request Request, limit int64) (err error) {
 
 func (r *Relay) release(c *call) {
 	if c.held > 0 {
-		r.bodies.Release(c.held)
+		r.bodies.release(c.Device, c.held)
 	}
 }
 

@@ -27,6 +27,9 @@ func (r *Relay) Append(ctx context.Context, pool ports.PoolID, request Request) 
 		}
 		return nil, refusal
 	}
+	if forgetsAny(envelopes) {
+		return r.appendForgetting(ctx, c, appending{envelopes: envelopes})
+	}
 	ctx, cancel := context.WithTimeout(ctx, route.Patience)
 	defer cancel()
 	var done outcome
@@ -45,6 +48,9 @@ func (r *Relay) Append(ctx context.Context, pool ports.PoolID, request Request) 
 		done = r.commit(ctx, at.Shard, &task{call: c, append: records})
 		return done.appendErr
 	})
+	if err == nil {
+		r.news.announce(pool)
+	}
 	return done.seqs, err
 }
 

@@ -103,7 +103,7 @@ func (r *Relay) Claims(ctx context.Context, pool ports.PoolID, request Request) 
 			}
 			live, err := view.LiveOffers(ctx, r.clock.Now())
 			for _, offer := range live {
-				if offer.State == ports.OfferClaimed && offer.Sponsor == c.Device {
+				if waitsFor(offer, c.Device) {
 					claims = append(claims, ports.PendingClaim{Locator: offer.Locator, Claim: offer.Claim})
 				}
 			}

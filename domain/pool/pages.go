@@ -9,7 +9,11 @@ import (
 
 // Pull gives send the page of envelopes that follows a member's cursor.
 func (r *Relay) Pull(ctx context.Context, pool ports.PoolID, after ports.Cursor, request Request, send func(ports.Page)) error {
-	return r.servePage(ctx, pool, request, send, func(state ports.PoolState, view ports.PoolView, fit fitter) (page ports.Page, _ error) {
+	return r.servePage(ctx, pool, request, send, recordsAfter(ctx, after))
+}
+
+func recordsAfter(ctx context.Context, after ports.Cursor) pageReader {
+	return func(state ports.PoolState, view ports.PoolView, fit fitter) (page ports.Page, _ error) {
 		if after == state.Heads.Log {
 			return page, nil
 		}
@@ -25,7 +29,7 @@ func (r *Relay) Pull(ctx context.Context, pool ports.PoolID, after ports.Cursor,
 			page.Items, page.Digest = append(page.Items, record.Envelope), record.Digest
 		}
 		return page, err
-	})
+	}
 }
 
 func checkCursor(ctx context.Context, view ports.LogView, at ports.Cursor) error {
@@ -58,10 +62,13 @@ func (r *Relay) Chain(ctx context.Context, pool ports.PoolID, after int64, reque
 // many as make a page.
 type fitter func(sizes []int64, err error) (count int64, _ error)
 
-func (r *Relay) servePage(
-	ctx context.Context, pool ports.PoolID, request Request, send func(ports.Page),
-	read func(ports.PoolState, ports.PoolView, fitter) (ports.Page, error),
-) error {
+type pageReader func(ports.PoolState, ports.PoolView, fitter) (ports.Page, error)
+
+func (r *Relay) servePage(ctx context.Context, pool ports.PoolID, request Request, send func(ports.Page), read pageReader) error {
+	return r.asMember(ctx, pool, request, 0, func(c *call) error { return r.sendPage(ctx, c, send, read) })
+}
+
+func (r *Relay) sendPage(ctx context.Context, c *call, send func(ports.Page), read pageReader) error {
 	var held int64
 	defer func() { r.pages.Release(held) }()
 	fit := func(sizes []int64, err error) (int64, error) {
@@ -73,19 +80,17 @@ func (r *Relay) servePage(
 		held += 2 * bytes
 		return count, err
 	}
-	return r.asMember(ctx, pool, request, 0, func(c *call) error {
-		var page ports.Page
-		err := r.view(ctx, pool, func(state ports.PoolState, view ports.PoolView) (err error) {
-			if err := r.rosters.authorize(ctx, state, view, c.Device, toRead); err != nil {
-				return err
-			}
-			page, err = read(state, view, fit)
-			page.Heads = state.Heads
+	var page ports.Page
+	err := r.view(ctx, c.pool, func(state ports.PoolState, view ports.PoolView) (err error) {
+		if err := r.rosters.authorize(ctx, state, view, c.Device, toRead); err != nil {
 			return err
-		})
-		if err == nil {
-			send(page)
 		}
+		page, err = read(state, view, fit)
+		page.Heads = state.Heads
 		return err
 	})
+	if err == nil {
+		send(page)
+	}
+	return err
 }

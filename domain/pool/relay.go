@@ -30,10 +30,11 @@ type Relay struct {
 	router *route.Router
 	clock  ports.Clock
 	log    *slog.Logger
+	news   *newsroom
 
 	devices   *limiter[ports.PublicKey]
 	strangers *limiter[Peer]
-	bodies    *semaphore.Weighted
+	bodies    *uploads
 	pages     *semaphore.Weighted
 	rosters   *rosters
 	chains    *lru.Cache[ports.PoolID, *membership.Chain]
@@ -49,10 +50,10 @@ func NewRelay(ctx context.Context, shards *route.Shards, limit ports.RateLimit, 
 		return nil, err
 	}
 	return &Relay{
-		shards: shards, router: router, clock: clock, log: log,
+		shards: shards, router: router, clock: clock, log: log, news: newNewsroom(clock),
 		devices:    newLimiter[ports.PublicKey](limit),
 		strangers:  newLimiter[Peer](limit),
-		bodies:     semaphore.NewWeighted(bodyBudget),
+		bodies:     &uploads{byDevice: map[ports.PublicKey]int64{}},
 		pages:      semaphore.NewWeighted(pageBudget),
 		rosters:    newRosters(),
 		chains:     newCache[ports.PoolID, *membership.Chain](cachedChains),
@@ -107,7 +108,11 @@ func (r *Relay) view(ctx context.Context, pool ports.PoolID, work func(ports.Poo
 
 // update writes a pool under its lock, on the shard that serves it.
 func (r *Relay) update(ctx context.Context, pool ports.PoolID, work func(ports.PoolState, ports.PoolTx) error) error {
-	return onPool(ctx, r, pool, ports.PoolStore.Update, work)
+	err := onPool(ctx, r, pool, ports.PoolStore.Update, work)
+	if err == nil {
+		r.news.announce(pool)
+	}
+	return err
 }
 
 func onPool[Tx ports.PoolView](

@@ -132,7 +132,10 @@ func (s *session) apply(ctx context.Context, tx ports.LocalTx, under *roster, ar
 			records[i].Build = s.circumstances(under)
 		}
 	}
-	return tx.ArchiveWriter().Put(ctx, s.pool, records)
+	if err := tx.ArchiveWriter().Put(ctx, s.pool, records); err != nil {
+		return err
+	}
+	return s.bury(ctx, tx, arrivals, func(a *arrival) bool { return under.role(a.Author) == ports.Owner })
 }
 
 // circumstances names all that a postponement depends on: a later build may

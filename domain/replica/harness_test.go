@@ -45,6 +45,8 @@ type notebook struct {
 	failure  error
 }
 
+func (*notebook) Forgets([]byte) []ports.OperationID { return nil }
+
 func (n *notebook) Apply(_ context.Context, _ ports.LocalTx, _ ports.PoolID, deliveries []ports.Delivery) ([]ports.Outcome, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -34,6 +34,7 @@ func (s *session) seal(ctx context.Context, tx ports.LocalTx) ([]ports.Outgoing,
 	if err != nil {
 		return nil, err
 	}
+	batch = s.untilForget(batch)
 	var sealed []ports.Outgoing
 	previous := replica.OwnHead
 	for i := range batch {
@@ -44,7 +45,11 @@ func (s *session) seal(ctx context.Context, tx ports.LocalTx) ([]ports.Outgoing,
 			}
 			fresh := s.drafts[item.Position]
 			if fresh.Epoch != key.Epoch || fresh.Previous != previous || !bytes.Equal(fresh.operation, item.Operation) {
-				if fresh, err = s.draft(key, previous, item.Operation); err != nil {
+				forgets, err := s.forgotten(ctx, tx, item.Operation)
+				if err != nil {
+					return nil, err
+				}
+				if fresh, err = s.draft(key, previous, forgets, item.Operation); err != nil {
 					return nil, err
 				}
 			}
@@ -72,8 +77,8 @@ type draft struct {
 	operation []byte
 }
 
-func (s *session) draft(key envelope.Key, previous ports.RecordID, operation []byte) (draft, error) {
-	sealed, err := envelope.Seal(s.self.Signer, key, envelope.Header{Pool: s.pool, Time: s.Clock.Now(), Previous: previous}, operation)
+func (s *session) draft(key envelope.Key, previous ports.RecordID, forgets []ports.RecordID, operation []byte) (draft, error) {
+	sealed, err := envelope.Seal(s.self.Signer, key, envelope.Header{Pool: s.pool, Time: s.Clock.Now(), Previous: previous, Forgets: forgets}, operation)
 	return draft{sealed, operation}, err
 }
 
@@ -90,7 +95,10 @@ func (s *session) draftAfter(ctx context.Context, key envelope.Key, last ports.O
 	}
 	drafts, previous := make(map[int64]draft, len(batch)), last.Record
 	for _, item := range batch {
-		next, err := s.draft(key, previous, item.Operation)
+		if len(s.Applier.Forgets(item.Operation)) > 0 {
+			break // the records that it names may still be under way
+		}
+		next, err := s.draft(key, previous, nil, item.Operation)
 		if err != nil {
 			break
 		}

@@ -80,6 +80,9 @@ func OpenShards(ctx context.Context, layout Layout, open ports.RelayOpener, cloc
 // Control returns the control store.
 func (s *Shards) Control() ports.ControlStore { return s.control.Control() }
 
+// Signals returns those of the control database, which every process has open.
+func (s *Shards) Signals() ports.Signals { return s.control.Signals() }
+
 // List returns the registered shards.
 func (s *Shards) List(ctx context.Context) (shards []ports.Shard, err error) {
 	err = s.Control().View(ctx, func(tx ports.ControlTx) error {

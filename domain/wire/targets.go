@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"fmt"
 	"net/url"
 	"strconv"
 
@@ -38,6 +39,13 @@ func AppendTarget(pool ports.PoolID) Target { return Target{"POST", poolPath(poo
 func PullTarget(pool ports.PoolID, after ports.Cursor) Target {
 	query := url.Values{"after": {strconv.FormatInt(int64(after.Seq), 10)}, "digest": {after.Digest.String()}}
 	return Target{"GET", poolPath(pool, "records"), query.Encode()}
+}
+
+// AwaitTarget is [PullTarget] for a pull that waits for news.
+func AwaitTarget(pool ports.PoolID, wait ports.Wait) Target {
+	target := PullTarget(pool, wait.After)
+	target.Query += fmt.Sprintf("&entries=%d&claims=%d&wait=%d", wait.Entries, wait.Claims, wait.Limit.Milliseconds())
+	return target
 }
 
 func poolPath(pool ports.PoolID, rest string) string {

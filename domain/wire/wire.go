@@ -20,6 +20,8 @@ const (
 	MaxPageBytes    = 4 << 20
 	MaxDevices      = 1000
 	OfferLifetime   = 24 * time.Hour
+	// MaxWait is the longest that a pull waits: less than most proxies allow.
+	MaxWait = 20 * time.Second
 	// Window is how far a request's time may lie from the relay's, either way.
 	Window = 5 * time.Minute
 )

@@ -224,6 +224,29 @@ func (d *Device) Seal(t testing.TB, plaintexts ...string) [][]byte {
 	})
 }
 
+// SealForget returns the device's next record, which forgets others.
+func (d *Device) SealForget(t testing.TB, records ...[]byte) []byte {
+	t.Helper()
+	key, _ := d.keys.RecordKey(d.Chain.Epoch)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	header := envelope.Header{Pool: d.Pool, Time: d.Clock.Now(), Previous: d.previous}
+	for _, raw := range records {
+		named, err := envelope.Parse(raw)
+		check(t, err)
+		header.Forgets = append(header.Forgets, named.ID)
+	}
+	sealed, err := envelope.Seal(d.Signer, key, header, []byte("forget"))
+	check(t, err)
+	d.previous = sealed.ID
+	return sealed.Bytes()
+}
+
+// Await waits for news of the pool.
+func (d *Device) Await(ctx context.Context, wait ports.Wait) (ports.Page, error) {
+	return d.page(ctx, wire.AwaitTarget(d.Pool, wait))
+}
+
 // Open verifies and decrypts records.
 func (d *Device) Open(t testing.TB, records [][]byte) []string {
 	t.Helper()

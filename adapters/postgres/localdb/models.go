@@ -93,6 +93,11 @@ type MemoryOrigin struct {
 	Event  int64
 }
 
+type ProjectLink struct {
+	Project []byte
+	Pool    []byte
+}
+
 type Replica struct {
 	Pool           []byte
 	Device         []byte
@@ -125,6 +130,13 @@ type ReplicaRecord struct {
 	Reason   string
 	Build    string
 	Envelope []byte
+}
+
+type ReplicaTombstone struct {
+	Pool    []byte
+	Record  []byte
+	Asker   []byte
+	ByOwner bool
 }
 
 type SearchCount struct {

@@ -1,0 +1,182 @@
+package memory
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tarnmem/tarn/ports"
+)
+
+// destinations returns the pools that a new copy goes to: the one that was asked
+// for or else its project's, and that of the person's own devices.
+func (e *editor) destinations(d draft) []ports.PoolID {
+	pool := e.pool
+	if linked := e.batch.links[d.Project]; pool == ports.Private && e.writable[linked] && d.Kind != ports.Summary && !e.importing {
+		pool = linked
+	}
+	personal := e.batch.links[ports.AllProjects]
+	switch h := e.batch.byID[d.id]; {
+	case !e.writable[personal], pool == personal:
+		return []ports.PoolID{pool}
+	case pool == ports.Private:
+		return []ports.PoolID{personal}
+	case h != nil && h.isActiveIn(personal):
+		return []ports.PoolID{pool}
+	}
+	return []ports.PoolID{pool, personal}
+}
+
+// vetLinks finds out which links lead to a pool that this device may write to.
+func (e *editor) vetLinks(ctx context.Context) error {
+	for _, pool := range e.batch.links {
+		if _, err := e.mayWrite(ctx, pool); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readLinks(ctx context.Context, view ports.LocalView) (map[ports.Project]ports.PoolID, error) {
+	links, err := view.Links().List(ctx)
+	pools := make(map[ports.Project]ports.PoolID, len(links))
+	for _, link := range links {
+		pools[link.Project] = link.Pool
+	}
+	return pools, err
+}
+
+// speakers returns the copies that decide a memory's state. One that a team has
+// is the team's to change, whatever the person's own devices hold.
+func (h *history) speakers() []ports.Copy {
+	if h.personal == ports.Private || !slices.ContainsFunc(h.pools(), func(pool ports.PoolID) bool { return pool != h.personal }) {
+		return h.copies
+	}
+	return slices.DeleteFunc(slices.Clone(h.copies), func(c ports.Copy) bool { return c.Pool == h.personal })
+}
+
+// Share gives a pool all of these memories or none, and counts those that were
+// new to it.
+func (k *Keeper) Share(ctx context.Context, pool string, ids []ports.MemoryID) (shared int, err error) {
+	err = k.update(ctx, pool, func(e *editor) error {
+		shared, err = e.share(ctx, ids)
+		return err
+	})
+	return shared, err
+}
+
+func (e *editor) share(ctx context.Context, ids []ports.MemoryID) (shared int, _ error) {
+	for some := range slices.Chunk(ids, batchLines) {
+		err := e.edit(ctx, some, func() error {
+			for _, id := range some {
+				h := e.batch.byID[id]
+				if h == nil || h.Text == "" {
+					return ErrUnknown.Withf("there is no memory %s", id)
+				}
+				store := e.save
+				if h.State == ports.Active {
+					store = e.affirm
+				}
+				if store(draft{h.Content, h.Details, h.ID, h.State}) != savedBefore {
+					shared++
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return 0, err
+		}
+	}
+	return shared, nil
+}
+
+// Link sends a project's new memories to a pool from now on, in place of any
+// other, and shares some older ones.
+func (k *Keeper) Link(ctx context.Context, project ports.Project, pool string, older []ports.MemoryID) (id ports.PoolID, shared int, err error) {
+	err = k.update(ctx, pool, func(e *editor) error {
+		id = e.pool
+		if err := e.tx.LinkWriter().Put(ctx, ports.Link{Project: project, Pool: id}); err != nil {
+			return err
+		}
+		shared, err = e.share(ctx, older)
+		return err
+	})
+	return id, shared, err
+}
+
+// Unlink keeps a project's new memories private, and returns the pool that they
+// went to, if any.
+func (k *Keeper) Unlink(ctx context.Context, project ports.Project) (pool ports.PoolID, err error) {
+	err = k.store.Update(ctx, func(tx ports.LocalTx) error {
+		links, err := readLinks(ctx, tx)
+		if err != nil {
+			return err
+		}
+		pool = links[project]
+		return tx.LinkWriter().Delete(ctx, project)
+	})
+	return pool, err
+}
+
+// Links returns the pool of each linked project.
+func (k *Keeper) Links(ctx context.Context) (links map[ports.Project]ports.PoolID, err error) {
+	err = k.store.View(ctx, func(view ports.LocalView) error {
+		links, err = readLinks(ctx, view)
+		return err
+	})
+	return links, err
+}
+
+// Unshared lists this person's memories that a link would have sent to a pool.
+// For one project those are the active ones, without summaries.
+func (k *Keeper) Unshared(ctx context.Context, project ports.Project, pool string) (found []ports.Memory, err error) {
+	self, err := k.self()
+	if err != nil {
+		return nil, err
+	}
+	err = k.store.View(ctx, func(view ports.LocalView) error {
+		id, err := k.sharing.WritablePool(ctx, view, pool)
+		if err != nil {
+			return err
+		}
+		return eachBatch(ctx, view, project, func(b *batch) error {
+			for _, h := range b.histories {
+				own := slices.ContainsFunc(h.copies, func(c ports.Copy) bool { return c.Author == self || c.Pool == h.personal })
+				fits := project == ports.AllProjects && h.Text != "" || h.State == ports.Active && h.Kind != ports.Summary
+				if own && fits && len(h.copiesIn(id)) == 0 {
+					found = append(found, h.Memory)
+				}
+			}
+			return nil
+		})
+	})
+	return found, err
+}
+
+// eachBatch visits the histories of a project's memories, a few at a time.
+func eachBatch(ctx context.Context, view ports.LocalView, project ports.Project, visit func(*batch) error) error {
+	for after := ports.MemorySeq(0); ; {
+		memories, err := view.Memories().Page(ctx, project, after, batchLines)
+		if err != nil || len(memories) == 0 {
+			return err
+		}
+		b, err := newBatch(ctx, view)
+		if err != nil {
+			return err
+		}
+		if err := b.adopt(ctx, memories); err != nil {
+			return err
+		}
+		if err := visit(b); err != nil {
+			return err
+		}
+		after = memories[len(memories)-1].Seq
+	}
+}
+
+// Forgets implements [ports.Applier].
+func (Applier) Forgets(operation []byte) []ports.OperationID {
+	if o, err := Decode(operation); err == nil && o.Effect == "forget" {
+		return o.Targets.List()
+	}
+	return nil
+}

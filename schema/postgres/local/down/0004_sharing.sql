@@ -1,0 +1,2 @@
+DROP TABLE replica_tombstones;
+DROP TABLE project_links;
