@@ -93,7 +93,7 @@ func TestControlFailsOverBetweenFlipAndActivation(t *testing.T) {
 	slow(t)
 	s := newScene(t)
 	m := s.holdMove(atActivation)
-	if shard, err := s.shardOf(s.roving.owner.Pool); shard != far {
+	if shard, err := s.shardOf(s.roving.owner.Pool); err != nil || shard != far {
 		t.Fatalf("the route has not flipped: %q, %v", shard, err)
 	}
 	must(t, s.Leader.Kill(patronitest.Postgres))

@@ -82,9 +82,11 @@ func (s *scene) newPool() *pool {
 	return &pool{owner: owner, second: owner.Enroll(s.T, ports.Writer), records: map[ports.Seq][]byte{}}
 }
 
-func (s *scene) shardOf(id ports.PoolID) (shard string, err error) {
-	err = s.sql(s.databases["control"], fmt.Sprintf(`SELECT shard FROM pool_routes WHERE pool = '\x%x'`, id[:]), &shard)
-	return shard, err
+func (s *scene) shardOf(id ports.PoolID) (string, error) {
+	type routed struct{ ID ports.PoolID }
+	var listed struct{ Pools []routed }
+	err := s.try(&listed, "shard", "pools", near)
+	return either(slices.Contains(listed.Pools, routed{id}), near, far), err
 }
 
 func (s *scene) moveUnlessThere(id ports.PoolID, shard string) error {
