@@ -34,7 +34,7 @@ type Options struct {
 	Partitionable bool
 }
 
-// A Cluster's processes end at Close, or when this process ends in any way.
+// A Cluster is three nodes, whose processes end at Close, or when this process ends in any way.
 type Cluster struct {
 	Options
 	Nodes []*Node

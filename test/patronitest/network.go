@@ -31,13 +31,11 @@ func (c *Cluster) bridge(subnet string) error {
 	if os.Getenv(isolatedVariable) == "" {
 		return errors.New("a cluster with networks of its own needs Isolate")
 	}
-	script := fmt.Sprintf("link add br%[1]s type bridge\naddress add %[1]s.254/24 dev br%[1]s\nlink set br%[1]s up\n", subnet)
+	err := run(fmt.Sprintf("link add br%[1]s type bridge\naddress add %[1]s.254/24 dev br%[1]s\nlink set br%[1]s up\n", subnet), "ip", "-batch", "-")
 	for _, n := range c.Nodes {
-		script += fmt.Sprintf("link add v%[1]s type veth peer name eth0 netns %[2]d\nlink set v%[1]s master br%[3]s up\n", n.Address, n.unshare.Process.Pid, subnet)
-	}
-	err := run(script, "ip", "-batch", "-")
-	for _, n := range c.Nodes {
-		err = errors.Join(err, n.configure("link set lo up\naddress add "+n.Address+"/24 dev eth0\nlink set eth0 up\n", "ip", "-batch", "-"))
+		cable := fmt.Sprintf("link add v%[1]s type veth peer name eth0 netns %[2]d\nlink set v%[1]s master br%[3]s up\n", n.Address, n.unshare.Process.Pid, subnet)
+		err = errors.Join(err, run(cable, "ip", "-batch", "-"),
+			n.configure("link set lo up\naddress add "+n.Address+"/24 dev eth0\nlink set eth0 up\n", "ip", "-batch", "-"))
 	}
 	return err
 }

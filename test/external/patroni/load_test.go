@@ -31,6 +31,7 @@ type pool struct {
 	mu      sync.Mutex
 	records map[ports.Seq][]byte // acknowledged, or served to a reader
 	spent   []answered
+	refused sync.Once
 }
 
 // answered is a request that succeeded.
@@ -47,7 +48,7 @@ type load struct {
 	moving sync.Mutex
 }
 
-// An actor repeats one step, and counts how that went.
+// An actor repeats one step, counts its successes, and keeps its latest failure.
 type actor struct {
 	name      string
 	successes atomic.Int64
@@ -130,7 +131,7 @@ func (s *scene) send(p *pool, request relaytest.Request) ([]byte, error) {
 		defer p.mu.Unlock()
 		p.spent = append(p.spent, answered{request, sent})
 	} else if response.Problem.Code != "" && !response.Problem.Kind.Retryable() && s.Context().Err() == nil {
-		s.Errorf("%s %s is refused for good: %v", request.Method, request.Path, err)
+		p.refused.Do(func() { s.Errorf("%s %s is refused for good: %v", request.Method, request.Path, err) })
 	}
 	return response.Body, err
 }

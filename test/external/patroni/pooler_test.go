@@ -13,7 +13,8 @@ import (
 
 // behindPoolers puts a PgBouncer before each server, and returns the URL of those.
 func behindPoolers(t *testing.T, cluster *patronitest.Cluster, mode string) string {
-	direct, err := url.Parse(cluster.URL[:strings.Index(cluster.URL, ",")])
+	first, _, _ := strings.Cut(cluster.URL, ",")
+	direct, err := url.Parse(first)
 	must(t, err)
 	password, _ := direct.User.Password()
 	pooled := strings.ReplaceAll(cluster.URL, ":5432", ":6432")
@@ -59,7 +60,7 @@ func TestTransactionPoolerIsRefused(t *testing.T) {
 	o := operator{t, t.TempDir()}
 	o.configure(fmt.Sprintf(`{"control": {"url": %q}}`, behindPoolers(t, cluster, "transaction")))
 	o.awaitFindings("fail transaction_pooler")
-	if r := o.serve("pooled"); r.URL != "" || !strings.Contains(r.log(), "transaction_pooler") {
-		t.Errorf("behind a transaction pooler, the relay listens on %q, and logs:\n%s", r.URL, r.log())
+	if r := o.serve("pooled"); r.refusal != "transaction_pooler" {
+		t.Errorf("behind a transaction pooler, the relay starts with %q", r.refusal)
 	}
 }

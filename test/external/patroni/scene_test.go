@@ -162,6 +162,7 @@ func (s *scene) recovered() {
 // A relay is a running `tarn serve remote`.
 type relay struct {
 	URL     string
+	refusal ports.Code // if it did not start
 	name    string
 	logFile string
 	*exec.Cmd
@@ -182,9 +183,12 @@ func (o operator) serve(name string) *relay {
 			o.Logf("== relay %s\n%s", name, log[max(len(log)-6000, 0):])
 		}
 	})
-	var banner struct{ URL string }
+	var banner struct {
+		URL   string
+		Error struct{ Code ports.Code }
+	}
 	_ = json.NewDecoder(stdout).Decode(&banner)
-	r.URL = banner.URL
+	r.URL, r.refusal = banner.URL, banner.Error.Code
 	return r
 }
 

@@ -12,8 +12,9 @@ import (
 )
 
 // loseStandbys leaves their etcd running, so that the leader keeps its lease.
+// The spare goes first: were it chosen and then lost, its name would stay in the list.
 func (s *scene) loseStandbys() {
-	for _, n := range s.Others(s.Leader) {
+	for _, n := range []*patronitest.Node{s.Spare, s.Synchronous} {
 		must(s.T, n.Kill(patronitest.Patroni, patronitest.Postgres))
 	}
 }
