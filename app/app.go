@@ -67,6 +67,7 @@ func modules(ctx context.Context, terminal *cli.Terminal) fx.Option {
 		),
 		databaseModule(),
 		memoryModule(),
+		recallModule(),
 		captureModule(),
 		relayModule(),
 		replicaModule(),

@@ -18,6 +18,7 @@ type LocalView interface {
 	ReplicaViews
 	EventViews
 	ExtractionViews
+	RecallViews
 }
 
 // LocalTx reads and writes them.
@@ -28,4 +29,5 @@ type LocalTx interface {
 	ReplicaWriters
 	EventWriters
 	ExtractionWriters
+	RecallWriters
 }

@@ -100,6 +100,8 @@ const (
 	Active     MemoryState = "active"
 	Resolved   MemoryState = "resolved"
 	Superseded MemoryState = "superseded"
+	// Forgotten is the state of a row that has lost its text, ref and labels.
+	Forgotten MemoryState = "forgotten"
 )
 
 // Paths is a list of file paths with a NUL between them.
@@ -197,7 +199,27 @@ type MemoryReader interface {
 	// Page returns the first memories past after, of one project or of
 	// [AllProjects].
 	Page(ctx context.Context, project Project, after MemorySeq, limit int) ([]Memory, error)
+	// Newest returns a project's active memories of one kind, the latest first.
+	Newest(ctx context.Context, project Project, kind MemoryKind, limit int) ([]Memory, error)
+	// CountOfKind counts all of those.
+	CountOfKind(ctx context.Context, project Project, kind MemoryKind) (int64, error)
+	// Window returns the nearest memories first.
+	Window(ctx context.Context, window MemoryWindow) ([]Memory, error)
 }
+
+// A MemoryWindow selects the memories to one side of a point in the order of
+// time and Seq, without the point itself.
+type MemoryWindow struct {
+	Project  Project // or [AllProjects]
+	Time     time.Time
+	Seq      MemorySeq
+	Backward bool
+	Limit    int
+}
+
+// ErrErasurePending ends an update that erased something, and did commit.
+var ErrErasurePending = NewError(Busy, "erasure_pending",
+	"the memory is forgotten, but another program's reading keeps its text in the database's log", "run the command again")
 
 // A HistoryReader reads the operations behind memories. Copies come in order
 // of memory, ID and pool; marks in order of target, operation and pool.
@@ -211,10 +233,14 @@ type HistoryReader interface {
 // A MemoryWriter writes memories and their operations. Adding a copy, a mark
 // or a receipt for the second time changes nothing.
 type MemoryWriter interface {
-	// Put adds each memory, or replaces the state and details of the one that
+	// Put adds each memory, or replaces all but the ID and project of the one that
 	// has its Seq. No Seq may be given twice.
 	Put(ctx context.Context, memories []Memory) error
 	AddCopies(ctx context.Context, copies []Copy) error
+	// EraseCopies empties the labels and files of these memories' copies. Where
+	// the engine can, nothing that this transaction overwrites then stays in its
+	// files.
+	EraseCopies(ctx context.Context, memories []MemorySeq) error
 	AddMarks(ctx context.Context, marks []Mark) error
 	AddReceipts(ctx context.Context, pool PoolID, receipts []Receipt) error
 }

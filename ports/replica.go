@@ -167,6 +167,8 @@ type OutboxWriter interface {
 	Add(ctx context.Context, pool PoolID, operations [][]byte) error
 	// Seal stores the record and envelope of each position.
 	Seal(ctx context.Context, pool PoolID, sealed []Outgoing) error
+	// Rewrite replaces the operation at a position, and keeps its envelope.
+	Rewrite(ctx context.Context, pool PoolID, position int64, operation []byte) error
 	// Unseal drops these envelopes, keeps their operations, and counts them.
 	Unseal(ctx context.Context, pool PoolID, records []RecordID) (int64, error)
 	// Remove deletes the operations sealed as these records, and counts them.

@@ -64,9 +64,11 @@ type IndexReader interface {
 type IndexWriter interface {
 	// Reset empties the index, and sets its version.
 	Reset(ctx context.Context, version int64) error
-	// PutEntries adds each entry, or replaces the terms of the one at its place.
-	// Entries come in ascending order of place.
+	// PutEntries adds entries, which come in ascending order of place.
 	PutEntries(ctx context.Context, entries []IndexEntry) error
+	// ReplaceEntries is PutEntries for places that are taken. The old terms leave
+	// the index at once.
+	ReplaceEntries(ctx context.Context, entries []IndexEntry) error
 	PutThreads(ctx context.Context, lastPlaces map[ThreadID]Place) error
 	// AddCounts adds to one project's counts.
 	AddCounts(ctx context.Context, project ProjectKey, amounts map[Term]int64) error

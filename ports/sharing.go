@@ -12,6 +12,11 @@ type Sharing interface {
 	WritablePool(ctx context.Context, view LocalView, nameOrID string) (PoolID, error)
 	// Queue puts operations in the pool's outbox, as part of tx.
 	Queue(ctx context.Context, tx LocalTx, pool PoolID, operations [][]byte) error
+	// Withdraw puts substitute in the place of each unwanted operation that is
+	// still in the pool's outbox.
+	Withdraw(ctx context.Context, tx LocalTx, pool PoolID, unwanted func(operation []byte) bool, substitute []byte) error
+	// Pool finds the pool that a name or ID stands for, and this device's role.
+	Pool(ctx context.Context, view LocalView, nameOrID string) (PoolID, MemberRole, error)
 	// DeviceNames returns the name of each device of this device's pools.
 	DeviceNames(ctx context.Context, view LocalView) (map[PublicKey]string, error)
 }
@@ -21,6 +26,8 @@ type Delivery struct {
 	Record    RecordID
 	Author    PublicKey
 	Operation []byte
+	// ByOwner is set if the author may forget what others wrote.
+	ByOwner bool
 }
 
 // Outcome is what became of a [Delivery].

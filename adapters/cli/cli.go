@@ -24,6 +24,10 @@ type commandLine struct {
 
 	Remember rememberCommand `cmd:"" group:"memory" help:"Store a memory in the current folder's project."`
 	Recall   recallCommand   `cmd:"" group:"memory" help:"Find and read memories."`
+	Resolve  resolveCommand  `cmd:"" group:"memory" help:"Mark memories as done with, so that recall leaves them out."`
+	Reopen   reopenCommand   `cmd:"" group:"memory" help:"Make resolved memories active again."`
+	Forget   forgetCommand   `cmd:"" group:"memory" help:"Erase memories for good, here and in their pools."`
+	MCP      mcpCommand      `cmd:"" name:"mcp" group:"memory" help:"Serve memories to an agent, over standard input and output."`
 	Import   importCommand   `cmd:"" group:"memory" help:"Store memories from a file of JSON lines."`
 	Export   exportCommand   `cmd:"" group:"memory" help:"Print memories as JSON lines that import reads back."`
 

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tarnmem/tarn/domain/briefing"
 	"github.com/tarnmem/tarn/domain/capture"
 	"github.com/tarnmem/tarn/domain/redact"
 	"github.com/tarnmem/tarn/domain/setup"
@@ -141,7 +142,10 @@ type hookCall struct {
 	backlog     capture.Backlog
 }
 
-func (c hookCall) run(ctx context.Context, terminal *Terminal, capturer *capture.Capturer) error {
-	_, err := capturer.CatchUp(ctx, c.transcripts, c.backlog, captureBudget)
-	return err
+func (c hookCall) run(ctx context.Context, terminal *Terminal, capturer *capture.Capturer, briefer *briefing.Briefer, locate capture.Locator) error {
+	// A wait for the write lock must leave time to read.
+	capturing, cancel := context.WithTimeout(ctx, hookLimit/2)
+	defer cancel()
+	_, err := capturer.CatchUp(capturing, c.transcripts, c.backlog, captureBudget)
+	return errors.Join(err, c.inject(ctx, terminal, briefer, locate))
 }

@@ -11,98 +11,114 @@ import (
 )
 
 type recallCommand struct {
-	Search searchCommand `cmd:"" help:"Find memories by words or a question."`
-	Get    getCommand    `cmd:"" help:"Show memories in full."`
-}
-
-type scopeFlag struct {
-	AllProjects bool `help:"Take every project, not only the current folder's."`
-}
-
-func (f scopeFlag) project(here ports.Here) (ports.Project, error) {
-	if f.AllProjects {
-		return ports.AllProjects, nil
-	}
-	workspace, err := here()
-	return workspace.Project, err
+	Search   searchCommand   `cmd:"" help:"Find memories by words or a question."`
+	Get      getCommand      `cmd:"" help:"Show memories in full."`
+	Timeline timelineCommand `cmd:"" help:"List memories and captured events in the order of time."`
+	Compare  compareCommand  `cmd:"" help:"Find out which ranking serves your agents' searches best."`
 }
 
 type searchCommand struct {
 	Query []string `arg:"" help:"Words, \"phrases\", OR, -exclusions and prefix*. Put -- before a query that starts with a dash."`
 	Limit int      `default:"10" placeholder:"N" help:"Show at most this many (${default})."`
-	scopeFlag
-	Cursor recall.Cursor `placeholder:"C" help:"Continue where the last page ended."`
+	filterFlags
+	Prompts    bool          `help:"Search your captured prompts instead of memories."`
+	Exhaustive bool          `help:"Take candidates from every word, however common. Slower."`
+	Cursor     recall.Cursor `placeholder:"C" help:"Continue where the last page ended."`
 }
 
 type searchResult struct {
-	ID      ports.MemoryID   `json:"id"`
-	Text    string           `json:"text"`
-	Kind    ports.MemoryKind `json:"kind"`
-	Ref     string           `json:"ref"`
-	Author  ports.DeviceID   `json:"author"`
-	Project ports.Project    `json:"project"`
-	Time    time.Time        `json:"time"`
+	ID      ports.MemoryID    `json:"id"`
+	Text    string            `json:"text"`
+	Kind    ports.MemoryKind  `json:"kind"`
+	Ref     string            `json:"ref"`
+	Author  ports.DeviceID    `json:"author"`
+	Project ports.Project     `json:"project"`
+	Time    time.Time         `json:"time"`
+	State   ports.MemoryState `json:"state"`
 }
 
-func (c searchCommand) Run(ctx context.Context, terminal *Terminal, here ports.Here, searcher *recall.Searcher, reader *memory.Reader) error {
-	project, err := c.project(here)
-	if err != nil {
+func searchResultOf(m ports.Memory) searchResult {
+	return searchResult{m.ID, m.Text, m.Kind, m.Ref, m.Author.DeviceID(), m.Project, m.Time, m.State}
+}
+
+type searchPage[T any] struct {
+	Results     []T                 `json:"results"`
+	Next        recall.Cursor       `json:"next"`
+	Corrections []recall.Correction `json:"corrections,omitempty"`
+}
+
+func (c searchCommand) Run(ctx context.Context, terminal *Terminal, here ports.Here, searcher *recall.Searcher, reader *memory.Reader, clock ports.Clock) (err error) {
+	request := recall.Request{Query: strings.Join(c.Query, " "), Prompts: c.Prompts, Exhaustive: c.Exhaustive, Limit: c.Limit, Cursor: c.Cursor}
+	if request.Project, request.Filter, err = c.lookUp(ctx, here, reader, clock); err != nil {
 		return err
 	}
-	request := recall.Request{Query: strings.Join(c.Query, " "), Project: project, Limit: c.Limit, Cursor: c.Cursor}
 	found, err := searcher.Search(ctx, request)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	if terminal.JSON {
-		results := make([]searchResult, len(found.Memories))
-		for i, m := range found.Memories {
-			results[i] = searchResult{m.ID, m.Text, m.Kind, m.Ref, m.Author.DeviceID(), m.Project, m.Time}
-		}
-		return terminal.print(struct {
-			Results     []searchResult      `json:"results"`
-			Next        recall.Cursor       `json:"next"`
-			Corrections []recall.Correction `json:"corrections,omitempty"`
-		}{results, found.Next, found.Corrections}, nil)
-	}
-	if len(found.Memories) == 0 {
-		return showNothingFound(ctx, terminal, searcher, request)
+	case terminal.JSON && c.Prompts:
+		return terminal.print(searchPage[eventResult]{ports.Map(found.Prompts, eventResultOf), found.Next, found.Corrections}, nil)
+	case terminal.JSON:
+		return terminal.print(searchPage[searchResult]{ports.Map(found.Memories, searchResultOf), found.Next, found.Corrections}, nil)
+	case len(found.Memories)+len(found.Prompts) == 0:
+		return c.showNothingFound(ctx, terminal, searcher, request)
 	}
 	names, err := reader.AuthorNames(ctx)
 	if err != nil {
 		return err
 	}
-	return terminal.print(nil, func(p *page) { c.show(p, request, found, names) })
+	return terminal.print(nil, func(p *page) { c.show(p, found, names) })
 }
 
-func (c searchCommand) show(p *page, request recall.Request, found recall.Page, names map[ports.PublicKey]string) {
+func (c searchCommand) show(p *page, found recall.Page, names map[ports.PublicKey]string) {
 	for _, correction := range found.Corrections {
-		p.linef("No memory has %q; searched for %q.\n", correction.Word, correction.Nearest)
+		p.linef("No %s has %q; searched for %q.\n", c.noun(), correction.Word, correction.Nearest)
 	}
-	for i, m := range found.Memories {
+	result := func(i int, text string, heading ...any) {
 		if i > 0 {
 			p.linef("")
 		}
-		heading := []any{m.ID, m.Kind, m.Time.Local().Format(time.DateOnly)}
+		p.row(heading...)
+		p.linef("  %s", excerpt(text))
+	}
+	for i, m := range found.Memories {
+		heading := []any{m.ID, kindAndState(m), m.Time.Local().Format(time.DateOnly)}
 		if name := names[m.Author]; name != "" {
 			heading = append(heading, name)
 		}
 		if c.AllProjects {
 			heading = append(heading, m.Project)
 		}
-		p.row(heading...)
-		p.linef("  %s", excerpt(m.Text))
+		result(i, m.Text, heading...)
+	}
+	for i, prompt := range found.Prompts {
+		result(i, prompt.Text, recall.EventName(prompt.Seq), prompt.Time.Local().Format(time.DateOnly))
 	}
 	if found.Next != "" {
-		p.next("For more:", searchAgain(request)+" --cursor "+string(found.Next)+queryArgument(request.Query))
+		p.next("For more:", c.again(" --cursor "+string(found.Next)))
 	}
 }
 
-func showNothingFound(ctx context.Context, terminal *Terminal, searcher *recall.Searcher, request recall.Request) error {
-	if request.Project == ports.AllProjects || request.Cursor != "" {
-		return terminal.print(nil, func(p *page) { p.linef("No memory matches.") })
+func kindAndState(m ports.Memory) string {
+	if m.State == ports.Active {
+		return string(m.Kind)
 	}
-	wider := recall.Request{Query: request.Query, Project: ports.AllProjects, Limit: 1}
+	return string(m.Kind) + ", " + string(m.State)
+}
+
+func (c searchCommand) noun() string {
+	if c.Prompts {
+		return "prompt"
+	}
+	return "memory"
+}
+
+func (c searchCommand) showNothingFound(ctx context.Context, terminal *Terminal, searcher *recall.Searcher, request recall.Request) error {
+	if c.AllProjects || c.Prompts || c.Cursor != "" {
+		return terminal.print(nil, func(p *page) { p.linef("No %s matches.", c.noun()) })
+	}
+	wider := request
+	wider.Project, wider.Limit = ports.AllProjects, 1
 	elsewhere, err := searcher.Search(ctx, wider)
 	if err != nil {
 		return err
@@ -110,40 +126,23 @@ func showNothingFound(ctx context.Context, terminal *Terminal, searcher *recall.
 	return terminal.print(nil, func(p *page) {
 		p.linef("No memory of %s matches.", request.Project)
 		for _, m := range elsewhere.Memories {
-			p.next("Other projects have matches, such as "+string(m.Project)+":", searchAgain(wider)+queryArgument(wider.Query))
+			p.next("Other projects have matches, such as "+string(m.Project)+":", c.again(" --all-projects"))
 		}
 	})
 }
 
-func searchAgain(request recall.Request) string {
-	if request.Project == ports.AllProjects {
-		return "tarn recall search --all-projects"
-	}
-	return "tarn recall search"
-}
-
-// queryArgument quotes a query for a POSIX shell.
-func queryArgument(query string) string {
-	argument := " '" + strings.ReplaceAll(query, "'", `'\''`) + "'"
+// again returns the command with more flags, for a POSIX shell.
+func (c searchCommand) again(flags string) string {
+	query := strings.Join(c.Query, " ")
 	if strings.HasPrefix(query, "-") {
-		return " --" + argument
+		flags += " --"
 	}
-	return argument
+	return "tarn recall search" + c.spelled() + switchIf(c.Prompts, "prompts") + switchIf(c.Exhaustive, "exhaustive") + flags + " " + shellWord(query)
 }
 
-// excerpt returns the start of a text, on one line.
-func excerpt(text string) string {
-	const length = 240
-	line := []rune(strings.Join(strings.Fields(text), " "))
-	if len(line) <= length {
-		return string(line)
-	}
-	return string(line[:length]) + "…"
-}
+func excerpt(text string) string { return recall.Excerpt(text, 240) }
 
-type getCommand struct {
-	IDs []string `arg:"" name:"id" help:"The IDs that search shows."`
-}
+type getCommand struct{ memoryArguments }
 
 type fullMemory struct {
 	memory.Line
@@ -152,7 +151,7 @@ type fullMemory struct {
 }
 
 func (c getCommand) Run(ctx context.Context, terminal *Terminal, reader *memory.Reader) error {
-	ids, err := parseMemoryIDs(c.IDs)
+	ids, err := memory.ParseIDs(c.IDs)
 	if err != nil {
 		return err
 	}

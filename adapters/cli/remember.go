@@ -38,7 +38,7 @@ func (c rememberCommand) Run(ctx context.Context, terminal *Terminal, here ports
 		return err
 	}
 	note := memory.Note{Project: workspace.Project, Text: strings.Join(c.Text, " "), Kind: ports.MemoryKind(c.Kind), Pool: string(c.Pool)}
-	if note.Supersedes, err = parseMemoryIDs(c.Supersedes); err != nil {
+	if note.Supersedes, err = memory.ParseIDs(c.Supersedes); err != nil {
 		return err
 	}
 	if note.Text == "-" {
@@ -70,14 +70,4 @@ func (f poolFlag) showNext(p *page) {
 	if f != "" {
 		p.next("To send it to the pool:", "tarn sync")
 	}
-}
-
-func parseMemoryIDs(texts []string) (ids []ports.MemoryID, err error) {
-	ids = make([]ports.MemoryID, len(texts))
-	for i, text := range texts {
-		if ids[i], err = memory.ParseID(text); err != nil {
-			return nil, err
-		}
-	}
-	return ids, nil
 }

@@ -15,7 +15,7 @@ type shareCommand struct {
 }
 
 func (c shareCommand) Run(ctx context.Context, terminal *Terminal, keeper *memory.Keeper) error {
-	ids, err := parseMemoryIDs(c.IDs)
+	ids, err := memory.ParseIDs(c.IDs)
 	if err != nil {
 		return err
 	}

@@ -41,6 +41,30 @@ func (m memories) Page(ctx context.Context, project ports.Project, after ports.M
 	return convert(rows, memoryOf), m.db.translate(err)
 }
 
+func (m memories) Newest(ctx context.Context, project ports.Project, kind ports.MemoryKind, limit int) ([]ports.Memory, error) {
+	rows, err := m.q.MemoryListNewest(ctx, localdb.MemoryListNewestParams{Project: []byte(project), Kind: string(kind), RowLimit: int64(limit)})
+	return convert(rows, memoryOf), m.db.translate(err)
+}
+
+func (m memories) CountOfKind(ctx context.Context, project ports.Project, kind ports.MemoryKind) (int64, error) {
+	count, err := m.q.MemoryCountOfKind(ctx, localdb.MemoryCountOfKindParams{Project: []byte(project), Kind: string(kind)})
+	return count, m.db.translate(err)
+}
+
+func (m memories) Window(ctx context.Context, window ports.MemoryWindow) (_ []ports.Memory, err error) {
+	var rows []localdb.Memory
+	from := localdb.MemoryListLaterParams{
+		MadeAt: window.Time.UnixMilli(), Seq: int64(window.Seq), Everywhere: window.Project == ports.AllProjects,
+		Project: []byte(window.Project), RowLimit: int64(window.Limit),
+	}
+	if window.Backward {
+		rows, err = m.q.MemoryListEarlier(ctx, localdb.MemoryListEarlierParams(from))
+	} else {
+		rows, err = m.q.MemoryListLater(ctx, from)
+	}
+	return convert(rows, memoryOf), m.db.translate(err)
+}
+
 func (m memories) CopiesOf(ctx context.Context, seqs []ports.MemorySeq) ([]ports.Copy, error) {
 	rows, err := m.q.CopyListByMemory(ctx, numberList(seqs))
 	return convert(rows, copyOf), m.db.translate(err)
@@ -98,6 +122,10 @@ func (m memories) AddCopies(ctx context.Context, copies []ports.Copy) error {
 		batch.Files = append(batch.Files, []byte(c.Files))
 	}
 	return m.db.translate(m.q.CopyAdd(ctx, batch))
+}
+
+func (m memories) EraseCopies(ctx context.Context, seqs []ports.MemorySeq) error {
+	return m.db.translate(m.q.CopyErase(ctx, numberList(seqs)))
 }
 
 func (m memories) AddMarks(ctx context.Context, marks []ports.Mark) error {

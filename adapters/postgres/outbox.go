@@ -50,6 +50,10 @@ func (o outbox) Seal(ctx context.Context, pool ports.PoolID, sealed []ports.Outg
 	return o.db.translate(o.q.OutboxSeal(ctx, batch))
 }
 
+func (o outbox) Rewrite(ctx context.Context, pool ports.PoolID, position int64, operation []byte) error {
+	return o.db.translate(o.q.OutboxRewrite(ctx, localdb.OutboxRewriteParams{Pool: pool[:], Place: position, Operation: operation}))
+}
+
 func (o outbox) Unseal(ctx context.Context, pool ports.PoolID, records []ports.RecordID) (int64, error) {
 	count, err := o.q.OutboxUnseal(ctx, localdb.OutboxUnsealParams{Pool: pool[:], Records: recordIDBytes(records)})
 	return count, o.db.translate(err)

@@ -84,6 +84,10 @@ func (s searchIndex) PutEntries(ctx context.Context, entries []ports.IndexEntry)
 	return s.db.translate(s.q.EntryPut(ctx, batch))
 }
 
+func (s searchIndex) ReplaceEntries(ctx context.Context, entries []ports.IndexEntry) error {
+	return s.PutEntries(ctx, entries)
+}
+
 func (s searchIndex) PutThreads(ctx context.Context, lastPlaces map[ports.ThreadID]ports.Place) error {
 	var batch localdb.ThreadPutParams
 	for id, place := range lastPlaces {

@@ -57,6 +57,8 @@ type conn struct {
 	raw      *sql.Conn
 	prepared map[string]*sql.Stmt
 	broken   bool
+	// erased is set by a transaction that must leave no old page in the log.
+	erased bool
 }
 
 // connect opens a connection. Only the writing one changes the file's format,

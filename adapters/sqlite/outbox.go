@@ -54,6 +54,10 @@ func (o outbox) Seal(ctx context.Context, pool ports.PoolID, sealed []ports.Outg
 	return nil
 }
 
+func (o outbox) Rewrite(ctx context.Context, pool ports.PoolID, position int64, operation []byte) error {
+	return o.db.translate(o.q.OutboxRewrite(ctx, localdb.OutboxRewriteParams{Pool: pool[:], Place: position, Operation: operation}))
+}
+
 func (o outbox) Unseal(ctx context.Context, pool ports.PoolID, records []ports.RecordID) (int64, error) {
 	return o.sum(records, func(record []byte) (int64, error) {
 		return o.q.OutboxUnseal(ctx, localdb.OutboxUnsealParams{Pool: pool[:], Record: record})

@@ -26,6 +26,10 @@ const (
 	// The first of the three numbers is 1 if a reader kept the log from being emptied.
 	truncateLog = "PRAGMA wal_checkpoint(TRUNCATE)"
 
+	indexSecureDelete = "INSERT INTO search_fts (search_fts, rank) VALUES ('secure-delete', 1)"
+	indexPlainDelete  = "INSERT INTO search_fts (search_fts, rank) VALUES ('secure-delete', 0)"
+	indexDeleteAll    = "INSERT INTO search_fts (search_fts) VALUES ('delete-all')"
+
 	foreignKeysOff   = "PRAGMA foreign_keys = OFF"
 	foreignKeysOn    = "PRAGMA foreign_keys = ON"
 	brokenReferences = "SELECT count(*) FROM pragma_foreign_key_check"

@@ -76,7 +76,11 @@ func (s searchIndex) Threads(ctx context.Context, ids []ports.ThreadID) (map[por
 }
 
 func (s searchIndex) Reset(ctx context.Context, version int64) error {
-	for _, empty := range []func(context.Context) error{s.q.EntryClear, s.q.ThreadClear, s.q.CountClear} {
+	script := func(statement string) func(context.Context) error {
+		return func(ctx context.Context) error { return s.conn.script(ctx, statement) }
+	}
+	// Dropping the whole index erases as well as deleting securely, and far sooner.
+	for _, empty := range []func(context.Context) error{script(indexPlainDelete), s.q.EntryClear, script(indexDeleteAll), s.q.ThreadClear, s.q.CountClear} {
 		if err := empty(ctx); err != nil {
 			return s.db.translate(err)
 		}
@@ -90,6 +94,13 @@ func (s searchIndex) PutEntries(ctx context.Context, entries []ports.IndexEntry)
 		list = append(strconv.AppendInt(list, int64(entry.Memory), 10), ',')
 		return append(appendTerms(list, entry.Terms), ']')
 	})))
+}
+
+func (s searchIndex) ReplaceEntries(ctx context.Context, entries []ports.IndexEntry) error {
+	if err := s.conn.script(ctx, indexSecureDelete); err != nil {
+		return s.db.translate(err)
+	}
+	return s.PutEntries(ctx, entries)
 }
 
 func (s searchIndex) PutThreads(ctx context.Context, lastPlaces map[ports.ThreadID]ports.Place) error {

@@ -32,6 +32,7 @@ func (Applier) Apply(ctx context.Context, tx ports.LocalTx, pool ports.PoolID, d
 			outcomes[i] = ports.Undecodable
 		default:
 			operation.Author = delivery.Author
+			operation.signedAs(delivery.ByOwner)
 			name := NameOf(delivery.Author, delivery.Operation)
 			arrivals = append(arrivals, arrival{Operation: operation, name: name})
 			receipts = append(receipts, ports.Receipt{Record: delivery.Record, Operation: name})

@@ -129,6 +129,7 @@ func (b *batch) addCopy(pool ports.PoolID, name ports.OperationID, id ports.Memo
 		b.lastSeq++
 		h = b.track(&history{Memory: ports.Memory{Seq: b.lastSeq, ID: id, Content: create.Content}})
 	}
+	h.Content, h.touched = create.Content, true // a forgotten memory has lost its content
 	if b.byCopy[name] == nil || !slices.ContainsFunc(h.copies, func(c ports.Copy) bool { return c.ID == name && c.Pool == pool }) {
 		c := ports.Copy{Memory: h.Seq, ID: name, Pool: pool, Details: create.Details}
 		h.copies, b.newCopies, b.byCopy[name] = append(h.copies, c), append(b.newCopies, c), h
@@ -146,6 +147,9 @@ func (b *batch) addMarks(pool ports.PoolID, name ports.OperationID, o *Operation
 		}
 		b.newMarks = append(b.newMarks, mark)
 		b.attach(mark)
+		if h := b.byCopy[target]; h != nil {
+			h.touched = true
+		}
 	}
 }
 
@@ -153,11 +157,15 @@ func (b *batch) addMarks(pool ports.PoolID, name ports.OperationID, o *Operation
 func (b *batch) write(ctx context.Context, tx ports.LocalTx, index *recall.Indexer) error {
 	slices.SortFunc(b.histories, func(x, y *history) int { return int(x.Seq - y.Seq) })
 	var changed, added, reworded []ports.Memory
+	var erased []ports.Memory
 	for _, h := range b.histories {
-		switch h.settle(); {
+		if h.settle(); h.State == ports.Forgotten && h.touched {
+			erased = append(erased, h.Memory)
+		}
+		switch {
 		case h.stored == nil:
 			changed, added = append(changed, h.Memory), append(added, h.Memory)
-		case h.stored.Details != h.Details:
+		case h.stored.Details != h.Details || h.stored.Content != h.Content:
 			changed, reworded = append(changed, h.Memory), append(reworded, h.Memory)
 		case h.stored.State != h.State:
 			changed = append(changed, h.Memory)
@@ -171,6 +179,9 @@ func (b *batch) write(ctx context.Context, tx ports.LocalTx, index *recall.Index
 		return err
 	}
 	if err := unlessEmpty(ctx, writer.AddMarks, b.newMarks); err != nil {
+		return err
+	}
+	if err := erase(ctx, tx, erased); err != nil {
 		return err
 	}
 	if err := index.Add(ctx, added); err != nil {

@@ -45,13 +45,16 @@ func IDOf(content ports.Content) ports.MemoryID {
 	return ports.MemoryID(sum[:])
 }
 
-// ParseID reads a memory's ID as a person gave it.
-func ParseID(text string) (ports.MemoryID, error) {
-	id, ok := ports.ParseMemoryID(strings.TrimSpace(text))
-	if !ok {
-		return id, ErrUnknown.Withf("%.60q is not a memory's ID", text)
+// ParseIDs reads the IDs of memories as a person gave them.
+func ParseIDs(texts []string) ([]ports.MemoryID, error) {
+	ids := make([]ports.MemoryID, len(texts))
+	for i, text := range texts {
+		var ok bool
+		if ids[i], ok = ports.ParseMemoryID(strings.TrimSpace(text)); !ok {
+			return nil, ErrUnknown.Withf("%.60q is not a memory's ID", text)
+		}
 	}
-	return id, nil
+	return ids, nil
 }
 
 // admit is the way in for all that this device stores: it removes secrets,

@@ -16,6 +16,7 @@ import (
 
 var (
 	team, guild = ports.PoolID{1}, ports.PoolID{2}
+	owner       = ports.PublicKey{99}
 	here        = ports.Workspace{Project: "example.com/shop", Root: "/home/ann/shop"}
 )
 
@@ -63,12 +64,27 @@ func (d *device) Queue(_ context.Context, _ ports.LocalTx, pool ports.PoolID, op
 	return nil
 }
 
+func (*device) Withdraw(context.Context, ports.LocalTx, ports.PoolID, func([]byte) bool, []byte) error {
+	return nil // what it sent is gone
+}
+
+func (d *device) Pool(_ context.Context, _ ports.LocalView, name string) (ports.PoolID, ports.MemberRole, error) {
+	pool, _ := ports.ParsePoolID(name)
+	switch {
+	case d.readOnly:
+		return pool, ports.Reader, nil
+	case d.key == owner:
+		return pool, ports.Owner, nil
+	}
+	return pool, ports.Writer, nil
+}
+
 func (*device) DeviceNames(context.Context, ports.LocalView) (map[ports.PublicKey]string, error) {
 	return nil, nil
 }
 
 func delivery(author ports.PublicKey, operation []byte) ports.Delivery {
-	d := ports.Delivery{Author: author, Operation: operation}
+	d := ports.Delivery{Author: author, Operation: operation, ByOwner: author == owner}
 	_, _ = rand.Read(d.Record[:])
 	return d
 }

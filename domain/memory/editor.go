@@ -72,14 +72,14 @@ func (e *editor) edit(ctx context.Context, ids []ports.MemoryID, change func() e
 }
 
 // save stores d if its memory is new, and otherwise sees that the pool holds
-// the memory as it is.
+// the memory as it is. What was forgotten stays so.
 func (e *editor) save(d draft) saving {
 	h := e.batch.byID[d.id]
 	if h == nil {
 		e.create(d)
 		return savedNew
 	}
-	if e.pool == ports.Private || len(h.copiesIn(e.pool)) > 0 {
+	if e.pool == ports.Private || h.State == ports.Forgotten || len(h.copiesIn(e.pool)) > 0 {
 		return savedBefore
 	}
 	h.settle()

@@ -19,6 +19,8 @@ type history struct {
 	marks  map[ports.OperationID][]ports.Mark // by target
 	// stored is the row in the database, or nil for a new memory.
 	stored *ports.Memory
+	// touched is set once an operation of this batch names the memory.
+	touched bool
 }
 
 // reaches keeps a pool's operations to its own copies. What this device decides
@@ -38,41 +40,48 @@ const (
 	active standing = iota
 	resolved
 	superseded
+	forgotten
 	handedOver
 )
 
 var states = [...]ports.MemoryState{
-	active: ports.Active, resolved: ports.Resolved, superseded: ports.Superseded, handedOver: ports.Superseded,
+	active: ports.Active, resolved: ports.Resolved, superseded: ports.Superseded, forgotten: ports.Forgotten, handedOver: ports.Superseded,
 }
 
 func (h *history) standingOf(c ports.Copy) standing {
 	worst := active
-	var resolves []ports.OperationID
-	var cancelled map[ports.OperationID]bool
+	if len(h.resolvesOf(c)) > 0 {
+		worst = resolved
+	}
 	for _, mark := range h.marks[c.ID] {
-		if !reaches(mark, c) {
-			continue
-		}
-		switch mark.Effect {
-		case handOver:
+		switch {
+		case !reaches(mark, c):
+		case mark.Effect == handOver:
 			worst = handedOver
-		case Supersede:
+		case forgets(mark, c):
+			worst = max(worst, forgotten)
+		case mark.Effect == Supersede:
 			worst = max(worst, superseded)
-		case Resolve:
+		}
+	}
+	return worst
+}
+
+// resolvesOf lists the resolves of c that no reopen cancels.
+func (h *history) resolvesOf(c ports.Copy) (resolves []ports.OperationID) {
+	cancelled := map[ports.OperationID]bool{}
+	for _, mark := range h.marks[c.ID] {
+		switch {
+		case !reaches(mark, c):
+		case mark.Effect == Resolve:
 			resolves = append(resolves, mark.Operation)
-		case Reopen:
-			if cancelled == nil {
-				cancelled = map[ports.OperationID]bool{}
-			}
+		case mark.Effect == Reopen:
 			for _, id := range mark.Cancels.List() {
 				cancelled[id] = true
 			}
 		}
 	}
-	if slices.ContainsFunc(resolves, func(id ports.OperationID) bool { return !cancelled[id] }) {
-		worst = max(worst, resolved)
-	}
-	return worst
+	return slices.DeleteFunc(resolves, func(id ports.OperationID) bool { return cancelled[id] })
 }
 
 // settle shows the memory as its oldest copy of the best standing. So a text
@@ -82,6 +91,10 @@ func (h *history) settle() {
 		return cmp.Or(cmp.Compare(h.standingOf(a), h.standingOf(b)), a.Time.Compare(b.Time), bytes.Compare(a.ID[:], b.ID[:]))
 	})
 	h.State, h.Details = states[h.standingOf(shown)], shown.Details
+	if h.State == ports.Forgotten || h.Text == "" { // only a new copy brings the text back
+		h.State = ports.Forgotten
+		h.Content, h.Details = ports.Content{Project: h.Project}, ports.Details{Author: h.Author, Time: h.Time, Kind: h.Kind}
+	}
 }
 
 func (h *history) copiesIn(pool ports.PoolID) []ports.Copy {

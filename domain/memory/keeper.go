@@ -29,6 +29,9 @@ type Note struct {
 	Kind       ports.MemoryKind // a fact if empty
 	Pool       string           // a name or an ID; private if empty
 	Supersedes []ports.MemoryID
+	// Files are the paths that it concerns. Those inside Root become relative.
+	Files []string
+	Root  string
 }
 
 // Remembered is what became of a [Note].
@@ -48,6 +51,9 @@ func (k *Keeper) Remember(ctx context.Context, note Note) (result Remembered, er
 		Details: ports.Details{Time: k.now(), Kind: cmp.Or(note.Kind, ports.Fact), Source: "remember"},
 		state:   ports.Active,
 	}
+	if d.Files, err = parseFiles(ports.Map(note.Files, func(file string) label { return label(file) }), note.Root); err != nil {
+		return Remembered{}, ErrInvalid.Wrap(err)
+	}
 	if err := d.admit(); err != nil {
 		return Remembered{}, ErrInvalid.Wrap(err)
 	}
@@ -58,8 +64,8 @@ func (k *Keeper) Remember(ctx context.Context, note Note) (result Remembered, er
 				if id == d.id {
 					return ErrInvalid.Withf("%s has this very text, and cannot supersede itself", id).WithHint("change the text, or leave out --supersedes")
 				}
-				if e.batch.byID[id] == nil {
-					return ErrUnknown.Withf("there is no memory %s", id)
+				if old := e.batch.byID[id]; old == nil || old.State == ports.Forgotten {
+					return unknown(id)
 				}
 				if err := e.supersede(ctx, e.batch.byID[id], e.batch.byID[d.id]); err != nil {
 					return err

@@ -16,6 +16,9 @@ const (
 	Supersede ports.Effect = "supersede"
 	Resolve   ports.Effect = "resolve"
 	Reopen    ports.Effect = "reopen"
+	Forget    ports.Effect = "forget"
+	// ownerForget is how a mark records a forget that an owner signed.
+	ownerForget ports.Effect = "owner-forget"
 	// handOver never leaves the device. It marks a private copy that was
 	// shared, whose memory is from then on the pool's to change.
 	handOver ports.Effect = "hand-over"
@@ -115,7 +118,7 @@ func Decode(encoded []byte) (Operation, error) {
 	switch o.Effect {
 	case Create:
 		err = o.decodeCreate(&fields)
-	case Supersede, Resolve, Reopen:
+	case Supersede, Resolve, Reopen, Forget:
 		err = o.decodeMark(&fields)
 	default:
 		err = ErrLaterOperation

@@ -38,8 +38,8 @@ func (r *Reader) Get(ctx context.Context, ids []ports.MemoryID) (found []Descrip
 		memories := make([]ports.Memory, len(ids))
 		for i, id := range ids {
 			at := slices.IndexFunc(stored, func(m ports.Memory) bool { return m.ID == id })
-			if at < 0 {
-				return ErrUnknown.Withf("there is no memory %s", id)
+			if at < 0 || stored[at].State == ports.Forgotten {
+				return unknown(id)
 			}
 			memories[i] = stored[at]
 		}
@@ -50,7 +50,7 @@ func (r *Reader) Get(ctx context.Context, ids []ports.MemoryID) (found []Descrip
 }
 
 // Export calls write with each memory of a project, or of [ports.AllProjects],
-// in the order stored. No transaction waits on write, however slow its reader.
+// in the order stored, but none that is forgotten. No transaction waits on write, however slow its reader.
 func (r *Reader) Export(ctx context.Context, project ports.Project, write func(Line) error) error {
 	for after := ports.MemorySeq(0); ; {
 		var page []Description
@@ -65,6 +65,9 @@ func (r *Reader) Export(ctx context.Context, project ports.Project, write func(L
 			return err
 		}
 		for _, d := range page {
+			if d.State == ports.Forgotten {
+				continue
+			}
 			if err := write(LineOf(d)); err != nil {
 				return err
 			}

@@ -175,7 +175,7 @@ func eachBatch(ctx context.Context, view ports.LocalView, project ports.Project,
 
 // Forgets implements [ports.Applier].
 func (Applier) Forgets(operation []byte) []ports.OperationID {
-	if o, err := Decode(operation); err == nil && o.Effect == "forget" {
+	if o, err := Decode(operation); err == nil && o.Effect == Forget {
 		return o.Targets.List()
 	}
 	return nil

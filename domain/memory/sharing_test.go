@@ -185,7 +185,7 @@ func TestOneBadDeliveryStopsNoOther(t *testing.T) {
 	ann.remember("good", team)
 	good := ann.sent[team][0]
 	got := bob.apply(team,
-		delivery(ann.key, good.Operation[:30]), mark("forget", 1, good), mark("hand-over", 1, good),
+		delivery(ann.key, good.Operation[:30]), mark("pin", 1, good), mark("hand-over", 1, good),
 		delivery(ann.key, []byte{2, 0xff}), delivery(ann.key, nil), good)
 	want := []ports.Outcome{ports.Undecodable, ports.Postponed, ports.Postponed, ports.Postponed, ports.Undecodable, ports.Applied}
 	if !slices.Equal(got, want) {

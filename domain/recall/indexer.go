@@ -68,20 +68,16 @@ func (ix *Indexer) Add(ctx context.Context, memories []ports.Memory) error {
 	if err != nil {
 		return err
 	}
-	return ix.put(ctx, memories, places)
+	return ix.put(ctx, memories, places, ix.tx.IndexWriter().PutEntries)
 }
 
-// Replace indexes memories again whose details have changed. They come in order
+// Replace indexes memories again whose text or details have changed. They come in order
 // of Seq.
 func (ix *Indexer) Replace(ctx context.Context, memories []ports.Memory) error {
 	if len(memories) == 0 {
 		return nil
 	}
-	seqs := make([]ports.MemorySeq, len(memories))
-	for i := range memories {
-		seqs[i] = memories[i].Seq
-	}
-	entries, err := ix.tx.Index().Entries(ctx, seqs)
+	entries, err := ix.tx.Index().Entries(ctx, seqsOf(memories))
 	if err != nil {
 		return err
 	}
@@ -93,7 +89,7 @@ func (ix *Indexer) Replace(ctx context.Context, memories []ports.Memory) error {
 		places[i] = entry.Place
 		ix.tallyOf(keyOf(memories[i].Project)).add(entry.Terms, -1)
 	}
-	return ix.put(ctx, memories, places)
+	return ix.put(ctx, memories, places, ix.tx.IndexWriter().ReplaceEntries)
 }
 
 // place puts each memory after the last one of its conversation.
@@ -128,7 +124,7 @@ func (ix *Indexer) place(ctx context.Context, memories []ports.Memory) ([]ports.
 	return places, ix.tx.IndexWriter().PutThreads(ctx, last)
 }
 
-func (ix *Indexer) put(ctx context.Context, memories []ports.Memory, places []ports.Place) error {
+func (ix *Indexer) put(ctx context.Context, memories []ports.Memory, places []ports.Place, write func(context.Context, []ports.IndexEntry) error) error {
 	if len(memories) == 0 {
 		return nil
 	}
@@ -142,7 +138,7 @@ func (ix *Indexer) put(ctx context.Context, memories []ports.Memory, places []po
 		ix.tallyOf(key).add(terms, 1)
 	}
 	slices.SortFunc(entries, func(a, b ports.IndexEntry) int { return cmp.Compare(a.Place, b.Place) })
-	if err := ix.tx.IndexWriter().PutEntries(ctx, entries); err != nil {
+	if err := write(ctx, entries); err != nil {
 		return err
 	}
 	pending := 0

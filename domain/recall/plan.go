@@ -62,7 +62,7 @@ func (s *snapshot) plan(ctx context.Context, q query) (*plan, error) {
 	var unknown []token
 	for _, t := range subjects {
 		text, speaker := known[t.term], known[speakerTerm(t.term)]
-		if text.anywhere+speaker.anywhere == 0 && !slices.Contains(unknown, t) {
+		if text.anywhere+speaker.anywhere == 0 && !q.asSpelled && !slices.Contains(unknown, t) {
 			unknown = append(unknown, t)
 		}
 		share := 1.0

@@ -24,6 +24,8 @@ type query struct {
 	// required holds groups of patterns: a memory must match one of each.
 	required [][]pattern
 	excluded []pattern
+	// asSpelled is set where no word may stand in for a misspelt one.
+	asSpelled bool
 }
 
 // A pattern is words that follow each other.

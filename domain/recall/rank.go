@@ -80,8 +80,10 @@ func (p *plan) prominence(r *reading, clue int) float64 {
 // A hit is a lead whose entry was read.
 type hit struct {
 	ports.Candidate
-	score float64
-	// shown is false for what the query's phrases or the memory's state rule out.
+	clues clueSet
+	// plain is the score by BM25 alone.
+	score, plain float64
+	// shown is false for what the query's phrases or a filter rule out.
 	shown bool
 }
 
@@ -97,12 +99,14 @@ func (p *plan) rank(window []lead, candidates []ports.Candidate) []hit {
 			byTerm[term] |= 1 << i
 		}
 	}
-	follows := p.successions(byTerm)
+	follows, words := p.successions(byTerm), p.cluesOf(wordClue)
 	hits := make([]hit, len(candidates))
 	for i, candidate := range candidates {
 		l := leads[candidate.Place]
 		r := p.read(l, candidate.Terms, byTerm, &follows)
-		hits[i] = hit{candidate, p.score(l, &r), candidate.State == ports.Active && p.admits(candidate.Terms)}
+		hits[i] = hit{Candidate: candidate, clues: l.own, score: p.score(l, &r), shown: p.admits(candidate.Terms)}
+		r.pairs = 0
+		hits[i].plain = p.score(&lead{own: l.own & words}, &r)
 	}
 	slices.SortFunc(hits, func(a, b hit) int {
 		return cmp.Or(cmp.Compare(b.score, a.score), b.Time.Compare(a.Time), bytes.Compare(a.ID[:], b.ID[:]))

@@ -22,24 +22,30 @@ const windowSize = 200
 // The errors of a search.
 var (
 	ErrCursor = ports.NewError(ports.Invalid, "cursor_invalid", "the cursor does not belong to this search",
-		"give the same query and scope as for the page before, or start again without --cursor")
+		"give the same query and scope as for the page before, or start again without a cursor")
 	ErrQueryTooLong = ports.NewError(ports.Invalid, "query_too_long", "the query is longer than 256 KiB", "search for its key words")
 
 	errStaleIndex = errors.New("another analyser made the index")
 )
 
-// Request asks for one page of active memories.
+// Request asks for one page of memories.
 type Request struct {
 	Query   string
 	Project ports.Project // or [ports.AllProjects]
-	Limit   int
-	Cursor  Cursor
+	Filter
+	// Prompts asks for captured prompts instead.
+	Prompts bool
+	// Exhaustive lifts the budget on candidates.
+	Exhaustive bool
+	Limit      int
+	Cursor     Cursor
 }
 
-// Page is the answer to a [Request].
+// Page is the answer to a [Request]. The best comes first.
 type Page struct {
-	Memories    []ports.Memory // the best first
-	Next        Cursor         // "" on the last page
+	Memories    []ports.Memory
+	Prompts     []ports.Event
+	Next        Cursor // "" on the last page
 	Corrections []Correction
 }
 
@@ -49,92 +55,120 @@ type Searcher struct{ store ports.LocalStore }
 // NewSearcher returns a Searcher of store.
 func NewSearcher(store ports.LocalStore) *Searcher { return &Searcher{store} }
 
+func checkLimit(limit int) error {
+	if limit < 1 || limit > MaxLimit {
+		return ports.ErrUsage.Withf("the limit must be from 1 to %d", MaxLimit).WithHint("page through more with the cursor")
+	}
+	return nil
+}
+
 // Search gives the same page on every engine. No query is a syntax error.
 func (s *Searcher) Search(ctx context.Context, request Request) (page Page, err error) {
-	if request.Limit < 1 || request.Limit > MaxLimit {
-		return Page{}, ports.ErrUsage.Withf("the limit must be from 1 to %d", MaxLimit).WithHint("page through more with --cursor")
+	if err := checkLimit(request.Limit); err != nil {
+		return Page{}, err
 	}
 	if len(request.Query) > MaxQueryBytes {
 		return Page{}, ErrQueryTooLong
 	}
-	view := func(view ports.LocalView) error {
-		page, err = search(ctx, view, request)
+	find := searchMemories
+	if request.Prompts {
+		find = searchPrompts
+	}
+	err = s.view(ctx, func(view ports.LocalView) error {
+		page, err = find(ctx, view, request)
 		return err
-	}
-	if err = s.store.View(ctx, view); errors.Is(err, errStaleIndex) {
-		err = s.store.Update(ctx, func(tx ports.LocalTx) error {
-			if _, err := NewIndexer(ctx, tx); err != nil {
-				return err
-			}
-			return view(tx)
-		})
-	}
-	return page, err
-}
-
-func search(ctx context.Context, view ports.LocalView, request Request) (Page, error) {
-	last, err := view.Memories().LastSeq(ctx)
-	if err != nil {
-		return Page{}, err
-	}
-	if version, err := view.Index().Version(ctx); err != nil || version != analyserVersion && last > 0 {
-		return Page{}, cmp.Or(err, errStaleIndex)
-	}
-	start := position{upTo: last}
-	if request.Cursor != "" {
-		if start, err = request.position(); err != nil {
-			return Page{}, err
-		}
-	}
-	snapshot, err := newSnapshot(ctx, view, request.Project, start.upTo, last)
-	if err != nil {
-		return Page{}, err
-	}
-	plan, err := snapshot.plan(ctx, parseQuery(request.Query, newAnalyser()))
-	if err != nil {
-		return Page{}, err
-	}
-	found, next, err := snapshot.collect(ctx, plan, start.rank, request.Limit)
-	if err != nil || len(found) == 0 {
-		return Page{}, err
-	}
-	page := Page{Corrections: plan.corrections}
-	if next > 0 {
-		page.Next = position{start.upTo, next}.cursor(request)
-	}
-	page.Memories, err = view.Memories().BySeq(ctx, found)
-	slices.SortFunc(page.Memories, func(a, b ports.Memory) int {
-		return cmp.Compare(slices.Index(found, a.Seq), slices.Index(found, b.Seq))
 	})
 	return page, err
 }
 
-// collect returns the hits to show from a rank on, and the rank of the one
-// after them, or 0.
-func (s *snapshot) collect(ctx context.Context, p *plan, from, limit int) (found []ports.MemorySeq, next int, err error) {
-	leads, err := s.leads(ctx, p)
-	if err != nil {
-		return nil, 0, err
+// view runs work, and again after a rebuild if the index needs one.
+func (s *Searcher) view(ctx context.Context, work func(ports.LocalView) error) error {
+	if err := s.store.View(ctx, work); !errors.Is(err, errStaleIndex) {
+		return err
 	}
-	for rank := len(leads.take(from - from%windowSize)); len(leads) > 0; rank += windowSize {
-		window := leads.take(windowSize)
-		places := make([]ports.Place, len(window))
-		for i := range window {
-			places[i] = window[i].place
+	return s.store.Update(ctx, func(tx ports.LocalTx) error {
+		if _, err := NewIndexer(ctx, tx); err != nil {
+			return err
 		}
-		candidates, err := s.index.Candidates(ctx, places)
+		return work(tx)
+	})
+}
+
+// openIndex returns the index as the request's first page saw it.
+func openIndex(ctx context.Context, view ports.LocalView, request Request) (*snapshot, position, error) {
+	last, err := view.Memories().LastSeq(ctx)
+	if err != nil {
+		return nil, position{}, err
+	}
+	if version, err := view.Index().Version(ctx); err != nil || version != analyserVersion && last > 0 {
+		return nil, position{}, cmp.Or(err, errStaleIndex)
+	}
+	start, err := request.position(int64(last))
+	if err != nil {
+		return nil, position{}, err
+	}
+	s := newSnapshot(view.Index(), request.Project)
+	return s, start, s.rewind(ctx, view.Index(), ports.MemorySeq(start.upTo), last)
+}
+
+func searchMemories(ctx context.Context, view ports.LocalView, request Request) (Page, error) {
+	snapshot, start, err := openIndex(ctx, view, request)
+	if err != nil {
+		return Page{}, err
+	}
+	found, page, err := snapshot.collect(ctx, view, request, start)
+	if err != nil || len(found) == 0 {
+		return Page{}, err
+	}
+	page.Memories, err = readInOrder(ctx, view, found)
+	return page, err
+}
+
+func readInOrder(ctx context.Context, view ports.LocalView, seqs []ports.MemorySeq) ([]ports.Memory, error) {
+	memories, err := view.Memories().BySeq(ctx, seqs)
+	slices.SortFunc(memories, func(a, b ports.Memory) int { return cmp.Compare(slices.Index(seqs, a.Seq), slices.Index(seqs, b.Seq)) })
+	return memories, err
+}
+
+// collect returns the hits to show from start on, and the rest of their page.
+func (s *snapshot) collect(ctx context.Context, view ports.LocalView, request Request, start position) (found []ports.MemorySeq, page Page, err error) {
+	p, err := s.plan(ctx, parseQuery(request.Query, newAnalyser()))
+	if err != nil {
+		return nil, page, err
+	}
+	budget := int64(searchBudget)
+	if request.Exhaustive {
+		budget = noBudget
+	}
+	leads, err := s.leads(ctx, p, budget)
+	if err != nil {
+		return nil, page, err
+	}
+	page.Corrections = p.corrections
+	for rank := len(leads.take(start.rank - start.rank%windowSize)); len(leads) > 0; rank += windowSize {
+		hits, err := s.read(ctx, p, leads.take(windowSize))
+		if err == nil {
+			err = request.hide(ctx, view, hits)
+		}
 		if err != nil {
-			return nil, 0, err
+			return nil, page, err
 		}
-		for i, hit := range p.rank(window, candidates) {
-			if !hit.shown || rank+i < from {
+		for i, hit := range hits {
+			if !hit.shown || rank+i < start.rank {
 				continue
 			}
-			if len(found) == limit {
-				return found, rank + i, nil
+			if len(found) == request.Limit {
+				page.Next = position{start.upTo, rank + i}.cursor(request)
+				return found, page, nil
 			}
 			found = append(found, hit.Memory)
 		}
 	}
-	return found, 0, nil
+	return found, page, nil
+}
+
+// read fetches a window's entries, and ranks them.
+func (s *snapshot) read(ctx context.Context, p *plan, window []lead) ([]hit, error) {
+	candidates, err := s.index.Candidates(ctx, ports.Map(window, func(l lead) ports.Place { return l.place }))
+	return p.rank(window, candidates), cmp.Or(err, ctx.Err())
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"container/heap"
 	"context"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -13,8 +14,9 @@ import (
 // The index is asked for the places of the rarest clues, until the next would
 // take their number past the budget. The rest only count once an entry is read.
 const (
-	placeBudget = 40_000
-	minFetched  = 2
+	searchBudget = 40_000
+	noBudget     = math.MaxInt64
+	minFetched   = 2
 )
 
 // A lead is a place that holds some clues, scored without reading its entry.
@@ -30,11 +32,11 @@ type lead struct {
 }
 
 // leads returns the places worth reading.
-func (s *snapshot) leads(ctx context.Context, p *plan) (queue, error) {
+func (s *snapshot) leads(ctx context.Context, p *plan, budget int64) (queue, error) {
 	var found []holding
 	spent := int64(0)
 	for i, c := range p.clues {
-		if spent += c.here; spent > placeBudget && i >= minFetched {
+		if spent += c.here; spent > budget && i >= minFetched {
 			break
 		}
 		places, err := s.match(ctx, [][]ports.Term{c.terms}, c.here == c.anywhere)

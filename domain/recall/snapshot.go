@@ -11,10 +11,18 @@ import (
 // maxHidden bounds the work of going back to the moment of a cursor.
 const maxHidden = 10_000
 
+// A finder is the part of [ports.IndexReader] that a search needs.
+type finder interface {
+	Match(ctx context.Context, groups [][]ports.Term) ([]ports.Place, error)
+	Candidates(ctx context.Context, places []ports.Place) ([]ports.Candidate, error)
+	Counts(ctx context.Context, terms []ports.Term) ([]ports.TermCount, error)
+	CountsBetween(ctx context.Context, low, high ports.Term, limit int) ([]ports.TermCount, error)
+}
+
 // A snapshot is one scope of the index, as it was when a search began. Later
 // pages do not see what was stored since, so they neither repeat nor skip.
 type snapshot struct {
-	index      ports.IndexReader
+	index      finder
 	everywhere bool
 	project    ports.ProjectKey
 
@@ -25,22 +33,26 @@ type snapshot struct {
 // frequency is the number of entries that hold a term.
 type frequency struct{ here, anywhere int64 }
 
-func newSnapshot(ctx context.Context, view ports.LocalView, project ports.Project, upTo, last ports.MemorySeq) (*snapshot, error) {
-	s := &snapshot{
-		index: view.Index(), everywhere: project == ports.AllProjects, project: keyOf(project),
+func newSnapshot(index finder, project ports.Project) *snapshot {
+	return &snapshot{
+		index: index, everywhere: project == ports.AllProjects, project: keyOf(project),
 		hidden: map[ports.Place]bool{}, hiddenHere: newTally(), hiddenAnywhere: newTally(),
 	}
+}
+
+// rewind hides the memories that were stored after upTo.
+func (s *snapshot) rewind(ctx context.Context, index ports.IndexReader, upTo, last ports.MemorySeq) error {
 	if upTo == last {
-		return s, nil
+		return nil
 	}
 	if upTo > last || last-upTo > maxHidden {
-		return nil, ErrCursor.Withf("the cursor is out of date")
+		return ErrCursor.Withf("the cursor is out of date")
 	}
 	var later []ports.MemorySeq
 	for seq := upTo + 1; seq <= last; seq++ {
 		later = append(later, seq)
 	}
-	entries, err := s.index.Entries(ctx, later)
+	entries, err := index.Entries(ctx, later)
 	for _, entry := range entries {
 		s.hidden[entry.Place] = true
 		s.hiddenAnywhere.add(entry.Terms, 1)
@@ -48,7 +60,7 @@ func newSnapshot(ctx context.Context, view ports.LocalView, project ports.Projec
 			s.hiddenHere.add(entry.Terms, 1)
 		}
 	}
-	return s, err
+	return err
 }
 
 // frequencies leaves out the terms that no entry holds.

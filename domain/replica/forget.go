@@ -17,7 +17,7 @@ func (s *session) untilForget(batch []ports.Outgoing) []ports.Outgoing {
 		if forgets && others {
 			return batch[:i]
 		}
-		others = others || !forgets
+		others = others || !forgets || len(item.Envelope) > 0 // a withdrawn create keeps its envelope
 	}
 	return batch
 }

@@ -42,6 +42,31 @@ func (Sharing) Queue(ctx context.Context, tx ports.LocalTx, pool ports.PoolID, o
 	return tx.OutboxWriter().Add(ctx, pool, operations)
 }
 
+// Withdraw implements [ports.Sharing]. An envelope that is already sealed stays:
+// the relay may have it, and the next one names it.
+func (Sharing) Withdraw(ctx context.Context, tx ports.LocalTx, pool ports.PoolID, unwanted func([]byte) bool, substitute []byte) error {
+	const atOnce = 64
+	for after := int64(0); ; {
+		waiting, err := tx.Outbox().Oldest(ctx, pool, after, atOnce)
+		if err != nil || len(waiting) == 0 {
+			return err
+		}
+		for _, item := range waiting {
+			if after = item.Position; unwanted(item.Operation) {
+				if err := tx.OutboxWriter().Rewrite(ctx, pool, item.Position, substitute); err != nil {
+					return err
+				}
+			}
+		}
+	}
+}
+
+// Pool implements [ports.Sharing].
+func (Sharing) Pool(ctx context.Context, view ports.LocalView, nameOrID string) (ports.PoolID, ports.MemberRole, error) {
+	replica, err := findActive(ctx, view, nameOrID)
+	return replica.Pool, replica.Role, err
+}
+
 // DeviceNames implements [ports.Sharing].
 func (Sharing) DeviceNames(ctx context.Context, view ports.LocalView) (map[ports.PublicKey]string, error) {
 	replicas, err := view.Replicas().List(ctx)

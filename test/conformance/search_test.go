@@ -41,7 +41,7 @@ func TestIndexMatchesTermsExactly(t *testing.T) {
 			wantRows(t, entries[2], entries[0])(index.Entries(ctx, []ports.MemorySeq{3, 1, 8}))
 			wantRows(t, ports.Candidate{IndexEntry: entries[2], ID: memory.ID, State: memory.State, Time: memory.Time})(index.Candidates(ctx, []ports.Place{7, 1 << 40}))
 
-			err := tx.IndexWriter().PutEntries(ctx, []ports.IndexEntry{{Place: 2, Memory: 2, Terms: "walk"}})
+			err := tx.IndexWriter().ReplaceEntries(ctx, []ports.IndexEntry{{Place: 2, Memory: 2, Terms: "walk"}})
 			wantRows[ports.Place](t, 1<<40)(index.Match(ctx, [][]ports.Term{{"run"}}))
 			wantRows[ports.Place](t, 2)(index.Match(ctx, [][]ports.Term{{"walk"}}))
 			return err

@@ -44,6 +44,16 @@ func (q *Queries) CopyAdd(ctx context.Context, arg CopyAddParams) error {
 	return err
 }
 
+const copyErase = `-- name: CopyErase :exec
+UPDATE memory_copies SET speaker = '', conversation = '', source = '', files = ''
+WHERE memory = ANY($1::bigint[])
+`
+
+func (q *Queries) CopyErase(ctx context.Context, seqs []int64) error {
+	_, err := q.db.Exec(ctx, copyErase, seqs)
+	return err
+}
+
 const copyListByID = `-- name: CopyListByID :many
 SELECT memory, id, pool, author, made_at, kind, speaker, conversation, source, files FROM memory_copies WHERE id = ANY($1::bytea[]) ORDER BY memory, id, pool
 `
@@ -224,6 +234,22 @@ func (q *Queries) MemoryCountActive(ctx context.Context) (int64, error) {
 	return column_1, err
 }
 
+const memoryCountOfKind = `-- name: MemoryCountOfKind :one
+SELECT count(*) FROM memories WHERE state = 'active' AND project = $1 AND kind = $2
+`
+
+type MemoryCountOfKindParams struct {
+	Project []byte
+	Kind    string
+}
+
+func (q *Queries) MemoryCountOfKind(ctx context.Context, arg MemoryCountOfKindParams) (int64, error) {
+	row := q.db.QueryRow(ctx, memoryCountOfKind, arg.Project, arg.Kind)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
 const memoryLastSeq = `-- name: MemoryLastSeq :one
 SELECT coalesce(max(seq), 0)::bigint FROM memories
 `
@@ -279,6 +305,159 @@ SELECT seq, id, project, state, author, made_at, kind, speaker, conversation, so
 
 func (q *Queries) MemoryListBySeq(ctx context.Context, seqs []int64) ([]Memory, error) {
 	rows, err := q.db.Query(ctx, memoryListBySeq, seqs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Memory
+	for rows.Next() {
+		var i Memory
+		if err := rows.Scan(
+			&i.Seq,
+			&i.ID,
+			&i.Project,
+			&i.State,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+			&i.Ref,
+			&i.Body,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memoryListEarlier = `-- name: MemoryListEarlier :many
+SELECT seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body FROM memories
+WHERE made_at <= $1 AND (made_at < $1 OR seq < $2) AND ($3::boolean OR project = $4)
+ORDER BY made_at DESC, seq DESC LIMIT $5::bigint
+`
+
+type MemoryListEarlierParams struct {
+	MadeAt     int64
+	Seq        int64
+	Everywhere bool
+	Project    []byte
+	RowLimit   int64
+}
+
+func (q *Queries) MemoryListEarlier(ctx context.Context, arg MemoryListEarlierParams) ([]Memory, error) {
+	rows, err := q.db.Query(ctx, memoryListEarlier,
+		arg.MadeAt,
+		arg.Seq,
+		arg.Everywhere,
+		arg.Project,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Memory
+	for rows.Next() {
+		var i Memory
+		if err := rows.Scan(
+			&i.Seq,
+			&i.ID,
+			&i.Project,
+			&i.State,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+			&i.Ref,
+			&i.Body,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memoryListLater = `-- name: MemoryListLater :many
+SELECT seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body FROM memories
+WHERE made_at >= $1 AND (made_at > $1 OR seq > $2) AND ($3::boolean OR project = $4)
+ORDER BY made_at, seq LIMIT $5::bigint
+`
+
+type MemoryListLaterParams struct {
+	MadeAt     int64
+	Seq        int64
+	Everywhere bool
+	Project    []byte
+	RowLimit   int64
+}
+
+func (q *Queries) MemoryListLater(ctx context.Context, arg MemoryListLaterParams) ([]Memory, error) {
+	rows, err := q.db.Query(ctx, memoryListLater,
+		arg.MadeAt,
+		arg.Seq,
+		arg.Everywhere,
+		arg.Project,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Memory
+	for rows.Next() {
+		var i Memory
+		if err := rows.Scan(
+			&i.Seq,
+			&i.ID,
+			&i.Project,
+			&i.State,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+			&i.Ref,
+			&i.Body,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memoryListNewest = `-- name: MemoryListNewest :many
+SELECT seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body FROM memories WHERE state = 'active' AND project = $1 AND kind = $2
+ORDER BY made_at DESC, seq DESC LIMIT $3::bigint
+`
+
+type MemoryListNewestParams struct {
+	Project  []byte
+	Kind     string
+	RowLimit int64
+}
+
+func (q *Queries) MemoryListNewest(ctx context.Context, arg MemoryListNewestParams) ([]Memory, error) {
+	rows, err := q.db.Query(ctx, memoryListNewest, arg.Project, arg.Kind, arg.RowLimit)
 	if err != nil {
 		return nil, err
 	}
@@ -371,7 +550,8 @@ SELECT unnest($1::bigint[]), unnest($2::bytea[]), unnest($3::bytea[]), unnest($4
   unnest($12::bytea[]), unnest($13::bytea[])
 ON CONFLICT (seq) DO UPDATE SET
   state = excluded.state, author = excluded.author, made_at = excluded.made_at, kind = excluded.kind,
-  speaker = excluded.speaker, conversation = excluded.conversation, source = excluded.source, files = excluded.files
+  speaker = excluded.speaker, conversation = excluded.conversation, source = excluded.source, files = excluded.files,
+  ref = excluded.ref, body = excluded.body
 `
 
 type MemoryPutParams struct {

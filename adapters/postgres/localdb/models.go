@@ -98,6 +98,14 @@ type ProjectLink struct {
 	Pool    []byte
 }
 
+type RecallTrial struct {
+	Number   int64
+	MadeAt   int64
+	Project  []byte
+	Question []byte
+	Verdicts []byte
+}
+
 type Replica struct {
 	Pool           []byte
 	Device         []byte

@@ -115,6 +115,21 @@ func (q *Queries) OutboxRemove(ctx context.Context, arg OutboxRemoveParams) (int
 	return result.RowsAffected(), nil
 }
 
+const outboxRewrite = `-- name: OutboxRewrite :exec
+UPDATE replica_outbox SET operation = $1 WHERE pool = $2 AND place = $3
+`
+
+type OutboxRewriteParams struct {
+	Operation []byte
+	Pool      []byte
+	Place     int64
+}
+
+func (q *Queries) OutboxRewrite(ctx context.Context, arg OutboxRewriteParams) error {
+	_, err := q.db.Exec(ctx, outboxRewrite, arg.Operation, arg.Pool, arg.Place)
+	return err
+}
+
 const outboxSeal = `-- name: OutboxSeal :exec
 UPDATE replica_outbox o SET record = sealed.record, envelope = sealed.envelope
 FROM (

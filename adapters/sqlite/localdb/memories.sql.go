@@ -41,6 +41,16 @@ func (q *Queries) CopyAdd(ctx context.Context, arg CopyAddParams) error {
 	return err
 }
 
+const copyErase = `-- name: CopyErase :exec
+UPDATE memory_copies SET speaker = x'', conversation = x'', source = x'', files = x''
+WHERE memory IN (SELECT value FROM json_each(CAST(?1 AS TEXT)))
+`
+
+func (q *Queries) CopyErase(ctx context.Context, seqs string) error {
+	_, err := q.db.ExecContext(ctx, copyErase, seqs)
+	return err
+}
+
 const copyListByID = `-- name: CopyListByID :many
 SELECT memory, id, pool, author, made_at, kind, speaker, conversation, source, files FROM memory_copies WHERE id IN (SELECT unhex(value) FROM json_each(CAST(?1 AS TEXT))) ORDER BY memory, id, pool
 `
@@ -233,6 +243,22 @@ func (q *Queries) MemoryCountActive(ctx context.Context) (int64, error) {
 	return column_1, err
 }
 
+const memoryCountOfKind = `-- name: MemoryCountOfKind :one
+SELECT count(*) FROM memories WHERE state = 'active' AND project = ?1 AND kind = ?2
+`
+
+type MemoryCountOfKindParams struct {
+	Project []byte
+	Kind    string
+}
+
+func (q *Queries) MemoryCountOfKind(ctx context.Context, arg MemoryCountOfKindParams) (int64, error) {
+	row := q.db.QueryRowContext(ctx, memoryCountOfKind, arg.Project, arg.Kind)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
 const memoryLastSeq = `-- name: MemoryLastSeq :one
 SELECT CAST(coalesce(max(seq), 0) AS INTEGER) FROM memories
 `
@@ -291,6 +317,168 @@ SELECT seq, id, project, state, author, made_at, kind, speaker, conversation, so
 
 func (q *Queries) MemoryListBySeq(ctx context.Context, seqs string) ([]Memory, error) {
 	rows, err := q.db.QueryContext(ctx, memoryListBySeq, seqs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Memory
+	for rows.Next() {
+		var i Memory
+		if err := rows.Scan(
+			&i.Seq,
+			&i.ID,
+			&i.Project,
+			&i.State,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+			&i.Ref,
+			&i.Body,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memoryListEarlier = `-- name: MemoryListEarlier :many
+SELECT seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body FROM memories
+WHERE made_at <= ?1 AND (made_at < ?1 OR seq < ?2) AND (CAST(?3 AS BOOLEAN) OR project = ?4)
+ORDER BY made_at DESC, seq DESC LIMIT ?5
+`
+
+type MemoryListEarlierParams struct {
+	MadeAt     int64
+	Seq        int64
+	Everywhere bool
+	Project    []byte
+	RowLimit   int64
+}
+
+func (q *Queries) MemoryListEarlier(ctx context.Context, arg MemoryListEarlierParams) ([]Memory, error) {
+	rows, err := q.db.QueryContext(ctx, memoryListEarlier,
+		arg.MadeAt,
+		arg.Seq,
+		arg.Everywhere,
+		arg.Project,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Memory
+	for rows.Next() {
+		var i Memory
+		if err := rows.Scan(
+			&i.Seq,
+			&i.ID,
+			&i.Project,
+			&i.State,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+			&i.Ref,
+			&i.Body,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memoryListLater = `-- name: MemoryListLater :many
+SELECT seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body FROM memories
+WHERE made_at >= ?1 AND (made_at > ?1 OR seq > ?2) AND (CAST(?3 AS BOOLEAN) OR project = ?4)
+ORDER BY made_at, seq LIMIT ?5
+`
+
+type MemoryListLaterParams struct {
+	MadeAt     int64
+	Seq        int64
+	Everywhere bool
+	Project    []byte
+	RowLimit   int64
+}
+
+func (q *Queries) MemoryListLater(ctx context.Context, arg MemoryListLaterParams) ([]Memory, error) {
+	rows, err := q.db.QueryContext(ctx, memoryListLater,
+		arg.MadeAt,
+		arg.Seq,
+		arg.Everywhere,
+		arg.Project,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Memory
+	for rows.Next() {
+		var i Memory
+		if err := rows.Scan(
+			&i.Seq,
+			&i.ID,
+			&i.Project,
+			&i.State,
+			&i.Author,
+			&i.MadeAt,
+			&i.Kind,
+			&i.Speaker,
+			&i.Conversation,
+			&i.Source,
+			&i.Files,
+			&i.Ref,
+			&i.Body,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memoryListNewest = `-- name: MemoryListNewest :many
+SELECT seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body FROM memories WHERE state = 'active' AND project = ?1 AND kind = ?2
+ORDER BY made_at DESC, seq DESC LIMIT ?3
+`
+
+type MemoryListNewestParams struct {
+	Project  []byte
+	Kind     string
+	RowLimit int64
+}
+
+func (q *Queries) MemoryListNewest(ctx context.Context, arg MemoryListNewestParams) ([]Memory, error) {
+	rows, err := q.db.QueryContext(ctx, memoryListNewest, arg.Project, arg.Kind, arg.RowLimit)
 	if err != nil {
 		return nil, err
 	}
@@ -386,7 +574,8 @@ INSERT INTO memories (seq, id, project, state, author, made_at, kind, speaker, c
 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (seq) DO UPDATE SET
   state = excluded.state, author = excluded.author, made_at = excluded.made_at, kind = excluded.kind,
-  speaker = excluded.speaker, conversation = excluded.conversation, source = excluded.source, files = excluded.files
+  speaker = excluded.speaker, conversation = excluded.conversation, source = excluded.source, files = excluded.files,
+  ref = excluded.ref, body = excluded.body
 `
 
 type MemoryPutParams struct {

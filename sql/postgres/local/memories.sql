@@ -16,6 +16,23 @@ SELECT * FROM memories
 WHERE seq > @after AND (@everywhere::boolean OR project = @project)
 ORDER BY seq LIMIT @row_limit::bigint;
 
+-- name: MemoryListNewest :many
+SELECT * FROM memories WHERE state = 'active' AND project = @project AND kind = @kind
+ORDER BY made_at DESC, seq DESC LIMIT @row_limit::bigint;
+
+-- name: MemoryCountOfKind :one
+SELECT count(*) FROM memories WHERE state = 'active' AND project = @project AND kind = @kind;
+
+-- name: MemoryListLater :many
+SELECT * FROM memories
+WHERE made_at >= @made_at AND (made_at > @made_at OR seq > @seq) AND (@everywhere::boolean OR project = @project)
+ORDER BY made_at, seq LIMIT @row_limit::bigint;
+
+-- name: MemoryListEarlier :many
+SELECT * FROM memories
+WHERE made_at <= @made_at AND (made_at < @made_at OR seq < @seq) AND (@everywhere::boolean OR project = @project)
+ORDER BY made_at DESC, seq DESC LIMIT @row_limit::bigint;
+
 -- name: MemoryPut :exec
 INSERT INTO memories (seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body)
 SELECT unnest(@seqs::bigint[]), unnest(@ids::bytea[]), unnest(@projects::bytea[]), unnest(@states::text[]),
@@ -24,7 +41,8 @@ SELECT unnest(@seqs::bigint[]), unnest(@ids::bytea[]), unnest(@projects::bytea[]
   unnest(@refs::bytea[]), unnest(@bodies::bytea[])
 ON CONFLICT (seq) DO UPDATE SET
   state = excluded.state, author = excluded.author, made_at = excluded.made_at, kind = excluded.kind,
-  speaker = excluded.speaker, conversation = excluded.conversation, source = excluded.source, files = excluded.files;
+  speaker = excluded.speaker, conversation = excluded.conversation, source = excluded.source, files = excluded.files,
+  ref = excluded.ref, body = excluded.body;
 
 -- name: CopyListByMemory :many
 SELECT * FROM memory_copies WHERE memory = ANY(@seqs::bigint[]) ORDER BY memory, id, pool;
@@ -38,6 +56,10 @@ SELECT unnest(@seqs::bigint[]), unnest(@ids::bytea[]), unnest(@pools::bytea[]),
   unnest(@authors::bytea[]), unnest(@times::bigint[]), unnest(@kinds::text[]), unnest(@speakers::bytea[]),
   unnest(@conversations::bytea[]), unnest(@sources::bytea[]), unnest(@files::bytea[])
 ON CONFLICT DO NOTHING;
+
+-- name: CopyErase :exec
+UPDATE memory_copies SET speaker = '', conversation = '', source = '', files = ''
+WHERE memory = ANY(@seqs::bigint[]);
 
 -- name: MarkListByTarget :many
 SELECT * FROM memory_marks WHERE target = ANY(@ids::bytea[]) ORDER BY target, operation, pool;

@@ -24,6 +24,9 @@ FROM (
 ) sealed
 WHERE o.pool = @pool AND o.place = sealed.place;
 
+-- name: OutboxRewrite :exec
+UPDATE replica_outbox SET operation = @operation WHERE pool = @pool AND place = @place;
+
 -- name: OutboxUnseal :execrows
 UPDATE replica_outbox SET record = NULL, envelope = NULL WHERE pool = @pool AND record = ANY(@records::bytea[]);
 

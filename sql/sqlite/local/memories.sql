@@ -18,12 +18,30 @@ SELECT * FROM memories
 WHERE seq > @after AND (CAST(@everywhere AS BOOLEAN) OR project = @project)
 ORDER BY seq LIMIT @row_limit;
 
+-- name: MemoryListNewest :many
+SELECT * FROM memories WHERE state = 'active' AND project = @project AND kind = @kind
+ORDER BY made_at DESC, seq DESC LIMIT @row_limit;
+
+-- name: MemoryCountOfKind :one
+SELECT count(*) FROM memories WHERE state = 'active' AND project = @project AND kind = @kind;
+
+-- name: MemoryListLater :many
+SELECT * FROM memories
+WHERE made_at >= @made_at AND (made_at > @made_at OR seq > @seq) AND (CAST(@everywhere AS BOOLEAN) OR project = @project)
+ORDER BY made_at, seq LIMIT @row_limit;
+
+-- name: MemoryListEarlier :many
+SELECT * FROM memories
+WHERE made_at <= @made_at AND (made_at < @made_at OR seq < @seq) AND (CAST(@everywhere AS BOOLEAN) OR project = @project)
+ORDER BY made_at DESC, seq DESC LIMIT @row_limit;
+
 -- name: MemoryPut :exec
 INSERT INTO memories (seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body)
 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (seq) DO UPDATE SET
   state = excluded.state, author = excluded.author, made_at = excluded.made_at, kind = excluded.kind,
-  speaker = excluded.speaker, conversation = excluded.conversation, source = excluded.source, files = excluded.files;
+  speaker = excluded.speaker, conversation = excluded.conversation, source = excluded.source, files = excluded.files,
+  ref = excluded.ref, body = excluded.body;
 
 -- name: CopyListByMemory :many
 SELECT * FROM memory_copies WHERE memory IN (SELECT value FROM json_each(CAST(@seqs AS TEXT))) ORDER BY memory, id, pool;
@@ -34,6 +52,10 @@ SELECT * FROM memory_copies WHERE id IN (SELECT unhex(value) FROM json_each(CAST
 -- name: CopyAdd :exec
 INSERT INTO memory_copies (memory, id, pool, author, made_at, kind, speaker, conversation, source, files)
 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING;
+
+-- name: CopyErase :exec
+UPDATE memory_copies SET speaker = x'', conversation = x'', source = x'', files = x''
+WHERE memory IN (SELECT value FROM json_each(CAST(@seqs AS TEXT)));
 
 -- name: MarkListByTarget :many
 SELECT * FROM memory_marks WHERE target IN (SELECT unhex(value) FROM json_each(CAST(@ids AS TEXT))) ORDER BY target, operation, pool;

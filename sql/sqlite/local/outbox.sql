@@ -18,6 +18,9 @@ INSERT INTO replica_outbox (pool, place, operation) VALUES (@pool, @place, @oper
 -- name: OutboxSeal :exec
 UPDATE replica_outbox SET record = @record, envelope = @envelope WHERE pool = @pool AND place = @place;
 
+-- name: OutboxRewrite :exec
+UPDATE replica_outbox SET operation = @operation WHERE pool = @pool AND place = @place;
+
 -- name: OutboxUnseal :execrows
 UPDATE replica_outbox SET record = NULL, envelope = NULL WHERE pool = @pool AND record = @record;
 

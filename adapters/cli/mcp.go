@@ -1,0 +1,17 @@
+package cli
+
+import (
+	"context"
+	"io"
+)
+
+// An AgentServer speaks the Model Context Protocol until its input or ctx ends.
+type AgentServer interface {
+	Serve(ctx context.Context, in io.Reader, out io.Writer) error
+}
+
+type mcpCommand struct{}
+
+func (mcpCommand) Run(ctx context.Context, terminal *Terminal, server AgentServer) error {
+	return server.Serve(ctx, terminal.Stdin, terminal.Stdout)
+}
