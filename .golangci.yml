@@ -60,6 +60,8 @@ linters:
             - github.com/hashicorp/golang-lru/v2$
             - github.com/hbollon/go-edlib$
             - github.com/tidwall/gjson$
+            - github.com/yuin/goldmark/
+            - go.yaml.in/yaml/v3$
             - golang.org/x/crypto/
             - golang.org/x/sync/
             - golang.org/x/text/

@@ -69,6 +69,7 @@ func modules(ctx context.Context, terminal *cli.Terminal) fx.Option {
 		memoryModule(),
 		recallModule(),
 		captureModule(),
+		extractModule(),
 		relayModule(),
 		replicaModule(),
 		patroniModule(),

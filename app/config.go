@@ -135,6 +135,9 @@ func checkConfig(config ports.Config) error {
 	if _, err := capture.NewExclusions(config.Capture, ""); err != nil {
 		return err
 	}
+	if err := checkModel(config.Extraction.Model); err != nil {
+		return err
+	}
 	databases := []ports.DatabaseConfig{config.Database.Local, config.Database.Relay.Control}
 	taken := []ports.ShardName{"local", ports.ControlShard}
 	for i, shard := range config.Database.Relay.Shards {

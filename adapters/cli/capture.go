@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/tarnmem/tarn/domain/capture"
+	"github.com/tarnmem/tarn/domain/extract"
 	"github.com/tarnmem/tarn/domain/setup"
 	"github.com/tarnmem/tarn/ports"
 )
@@ -15,14 +16,17 @@ type captureCommand struct {
 
 type captureJSON struct {
 	Events      int64     `json:"events"`
-	Memories    int       `json:"memories"`
+	Memories    int64     `json:"memories"`
 	Transcripts int       `json:"transcripts"`
 	Skipped     int64     `json:"skipped"`
 	Conflicts   int64     `json:"conflicts"`
 	Problems    []problem `json:"problems"`
+	modelFault  error
 }
 
-func (c captureCommand) Run(ctx context.Context, terminal *Terminal, capturer *capture.Capturer, installer setup.Installer) error {
+func (c captureCommand) Run(
+	ctx context.Context, terminal *Terminal, capturer *capture.Capturer, installer setup.Installer, extractor *extract.Extractor, consultant *extract.Consultant,
+) error {
 	paths := c.Paths
 	if len(paths) == 0 {
 		paths = installer.Histories()
@@ -40,6 +44,16 @@ func (c captureCommand) Run(ctx context.Context, terminal *Terminal, capturer *c
 		Events: history.Events, Transcripts: history.Transcripts, Skipped: history.Skipped, Conflicts: history.Conflicts,
 		Problems: ports.Map(history.Faults, problemOf),
 	}
+	if shown.Memories, err = extractor.Work(ctx, extract.Unhurried); err != nil {
+		return err
+	}
+	modelled, err := consultant.Work(ctx, 0)
+	if shown.Memories += modelled; errors.Is(err, extract.ErrModel) {
+		shown.Problems = append(shown.Problems, problemOf(err))
+		shown.modelFault = err
+	} else if err != nil {
+		return err
+	}
 	err = terminal.print(shown, shown.describe)
 	if len(history.Faults) > 0 {
 		return printedResult{errors.Join(history.Faults...)}
@@ -56,6 +70,9 @@ func (c captureJSON) describe(p *page) {
 	}
 	if c.Conflicts > 0 {
 		p.row("Conflicts: changed events, kept as first read", c.Conflicts)
+	}
+	if c.modelFault != nil {
+		p.linef("\nExtracted by the rules alone, since %s", c.modelFault)
 	}
 	if c.Memories > 0 {
 		p.next("Search them:", `tarn recall search "WORDS"`)

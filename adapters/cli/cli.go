@@ -28,7 +28,7 @@ type commandLine struct {
 	Reopen   reopenCommand   `cmd:"" group:"memory" help:"Make resolved memories active again."`
 	Forget   forgetCommand   `cmd:"" group:"memory" help:"Erase memories for good, here and in their pools."`
 	MCP      mcpCommand      `cmd:"" name:"mcp" group:"memory" help:"Serve memories to an agent, over standard input and output."`
-	Import   importCommand   `cmd:"" group:"memory" help:"Store memories from a file of JSON lines."`
+	Import   importCommand   `cmd:"" group:"memory" help:"Store memories from JSON lines or Markdown notes."`
 	Export   exportCommand   `cmd:"" group:"memory" help:"Print memories as JSON lines that import reads back."`
 
 	Pool   poolCommand   `cmd:"" group:"team" help:"Create, join and list pools of shared memories."`
@@ -36,7 +36,7 @@ type commandLine struct {
 	Sync   syncCommand   `cmd:"" group:"team" help:"Send and receive the memories of every pool."`
 	Status statusCommand `cmd:"" group:"team" help:"Show this device, its pools and their problems."`
 
-	Serve   serveCommand   `cmd:"" group:"relay" help:"Run a relay."`
+	Serve   serveCommand   `cmd:"" group:"relay" help:"Run a relay, or this device's background work."`
 	Grant   grantCommand   `cmd:"" group:"relay" help:"Say who may create a pool on this relay."`
 	Migrate migrateCommand `cmd:"" group:"relay" help:"Inspect, upgrade and verify database schemas."`
 	Shard   shardCommand   `cmd:"" group:"relay" help:"Add, empty and remove the relay's databases."`

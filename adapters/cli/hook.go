@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/tarnmem/tarn/domain/briefing"
 	"github.com/tarnmem/tarn/domain/capture"
+	"github.com/tarnmem/tarn/domain/extract"
 	"github.com/tarnmem/tarn/domain/redact"
 	"github.com/tarnmem/tarn/domain/setup"
 	"github.com/tarnmem/tarn/ports"
@@ -27,6 +29,7 @@ const (
 	hookGrace = 300 * time.Millisecond
 	// captureBudget is how long a hook works on a backlog.
 	captureBudget = 200 * time.Millisecond
+	extractBudget = 100 * time.Millisecond
 	maxPayload    = 32 << 20
 )
 
@@ -142,10 +145,13 @@ type hookCall struct {
 	backlog     capture.Backlog
 }
 
-func (c hookCall) run(ctx context.Context, terminal *Terminal, capturer *capture.Capturer, briefer *briefing.Briefer, locate capture.Locator) error {
+func (c hookCall) run(
+	ctx context.Context, terminal *Terminal, capturer *capture.Capturer, extractor *extract.Extractor, briefer *briefing.Briefer, locate capture.Locator,
+) error {
 	// A wait for the write lock must leave time to read.
 	capturing, cancel := context.WithTimeout(ctx, hookLimit/2)
 	defer cancel()
 	_, err := capturer.CatchUp(capturing, c.transcripts, c.backlog, captureBudget)
-	return errors.Join(err, c.inject(ctx, terminal, briefer, locate))
+	_, unextracted := extractor.Work(capturing, extractBudget)
+	return errors.Join(cmp.Or(err, unextracted), c.inject(ctx, terminal, briefer, locate))
 }

@@ -14,8 +14,9 @@ import (
 var errInput = ports.NewError(ports.Invalid, "input_unreadable", "cannot read the input", "check the file's path and permissions")
 
 type importCommand struct {
-	File string   `arg:"" help:"A file of JSON lines, or - for standard input."`
-	Pool poolFlag `placeholder:"POOL" help:"Share the memories with this pool, those stored before too."`
+	File     string   `arg:"" help:"A file of JSON lines, Markdown notes, a folder of such notes, or - for standard input."`
+	Markdown bool     `help:"Read Markdown, whatever the file's name."`
+	Pool     poolFlag `placeholder:"POOL" help:"Share the memories with this pool, those stored before too."`
 }
 
 func (c importCommand) Run(ctx context.Context, terminal *Terminal, here ports.Here, home ports.Home, keeper *memory.Keeper) error {
@@ -23,9 +24,14 @@ func (c importCommand) Run(ctx context.Context, terminal *Terminal, here ports.H
 	if err != nil {
 		return err
 	}
-	file, err := c.open(terminal.Stdin, home)
+	var file io.ReadSeekCloser
+	if c.isNotes() {
+		file, err = c.openNotes(terminal.Stdin, workspace.Root)
+	} else if file, err = c.open(terminal.Stdin, home); err != nil {
+		err = errInput.Wrap(err)
+	}
 	if err != nil {
-		return errInput.Wrap(err)
+		return err
 	}
 	defer func() { _ = file.Close() }()
 	progress, done := terminal.progress("Importing")

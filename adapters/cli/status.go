@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tarnmem/tarn/domain/extract"
 	"github.com/tarnmem/tarn/domain/failover"
 	"github.com/tarnmem/tarn/domain/replica"
 	"github.com/tarnmem/tarn/domain/setup"
@@ -66,6 +67,13 @@ func (statusCommand) Run(ctx Diagnosis, terminal *Terminal, config ports.Config,
 		for _, found := range pool.Problems() {
 			shown.Problems = append(shown.Problems, statusProblem{problemOf(found), pool.Pool, "pool " + pool.Handle})
 		}
+	}
+	setbacks, err := extract.Problems(ctx, store, config.Extraction)
+	if err != nil {
+		return err
+	}
+	for _, found := range setbacks {
+		shown.Problems = append(shown.Problems, statusProblem{problem: problemOf(found), where: "extraction"})
 	}
 	hooks, faults := checkHooks(installer)
 	shown.Hooks, shown.Problems = hooks, append(shown.Problems, faults...)

@@ -78,7 +78,7 @@ func (a *analyser) term(text string) ports.Term {
 			clear(a.terms)
 		}
 		text = strings.Clone(text)
-		term = ports.Term(stem(clip(strings.ToLower(text), maxTermBytes)))
+		term = ports.Term(Stem(clip(strings.ToLower(text), maxTermBytes)))
 		a.terms[text] = term
 	}
 	return term

@@ -9,8 +9,8 @@ import (
 	"github.com/tarnmem/tarn/ports"
 )
 
-// stem reduces a lower-case English word to what its forms share.
-func stem(lower string) string {
+// Stem reduces a lower-case English word to what its forms share.
+func Stem(lower string) string {
 	if strings.ContainsFunc(lower, func(r rune) bool { return !isASCIILetter(r) }) {
 		return lower
 	}
@@ -68,12 +68,12 @@ var endings = strings.Fields(`ability able al ally ance ate ated ating ation ato
 // completions returns the stems of the words that prefix may be the start of,
 // where they are shorter than prefix.
 func completions(prefix string) []ports.Term {
-	stems := []ports.Term{ports.Term(stem(prefix))}
+	stems := []ports.Term{ports.Term(Stem(prefix))}
 	for _, ending := range endings {
 		for typed := 1; typed < len(ending); typed++ {
 			if strings.HasSuffix(prefix, ending[:typed]) {
 				// With under four letters typed, a match is an accident.
-				if found := stem(prefix + ending[typed:]); len(prefix) >= 4 {
+				if found := Stem(prefix + ending[typed:]); len(prefix) >= 4 {
 					stems = append(stems, ports.Term(found))
 				}
 			}

@@ -40,7 +40,7 @@ func (s *snapshot) nearest(ctx context.Context, t token) (token, frequency, erro
 	// Slips are undone before stemming: a misspelt ending does not come off.
 	spellings := map[ports.Term]string{}
 	for _, spelling := range oneSlipFrom(typed) {
-		if term := ports.Term(stem(spelling)); spellings[term] == "" && !stopWords[spelling] && !stopWords[string(term)] {
+		if term := ports.Term(Stem(spelling)); spellings[term] == "" && !stopWords[spelling] && !stopWords[string(term)] {
 			spellings[term] = spelling
 		}
 	}

@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"net"
+
+	"github.com/tarnmem/tarn/ports"
+)
+
+// A ServeLocal runs the instance's background tasks until ctx ends. It calls
+// listening once, when its address answers.
+type ServeLocal func(ctx context.Context, listen string, log *slog.Logger, listening func(url string) error) error
+
+type serveLocalCommand struct {
+	Listen   string     `default:"127.0.0.1:7421" placeholder:"ADDR" help:"Loopback address to listen on (default 127.0.0.1:7421)."`
+	LogLevel slog.Level `default:"info" help:"debug, info, warn or error."`
+}
+
+func (c *serveLocalCommand) Run(ctx context.Context, terminal *Terminal, config ports.Config, serve ServeLocal) error {
+	if host, _, _ := net.SplitHostPort(c.Listen); host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return ports.ErrUsage.Withf("%.60q is not a loopback address with a port", c.Listen).WithHint("give one like 127.0.0.1:7421")
+	}
+	announced := false
+	err := serve(ctx, c.Listen, terminal.logger(c.LogLevel), func(url string) error {
+		announced = true
+		banner := struct {
+			URL      string            `json:"url"`
+			Database ports.DatabaseURL `json:"database"`
+		}{url, config.Database.Local.URL}
+		return terminal.print(banner, func(p *page) {
+			p.linef("Instance listening on %s", banner.URL)
+			p.linef("Database: %s", banner.Database)
+		})
+	})
+	if err != nil && announced {
+		return printedResult{err}
+	}
+	return err
+}
