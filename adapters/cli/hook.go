@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,9 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tarnmem/tarn/domain/briefing"
 	"github.com/tarnmem/tarn/domain/capture"
-	"github.com/tarnmem/tarn/domain/extract"
 	"github.com/tarnmem/tarn/domain/redact"
 	"github.com/tarnmem/tarn/domain/setup"
 	"github.com/tarnmem/tarn/ports"
@@ -25,12 +22,9 @@ import (
 const (
 	// A hook's work is cancelled at hookLimit, and abandoned hookGrace later.
 	// Both end before the client's own timeout.
-	hookLimit = 1500 * time.Millisecond
-	hookGrace = 300 * time.Millisecond
-	// captureBudget is how long a hook works on a backlog.
-	captureBudget = 200 * time.Millisecond
-	extractBudget = 100 * time.Millisecond
-	maxPayload    = 32 << 20
+	hookLimit  = 1500 * time.Millisecond
+	hookGrace  = 300 * time.Millisecond
+	maxPayload = 32 << 20
 )
 
 var (
@@ -43,17 +37,6 @@ var (
 // parser, whose errors would block the agent.
 type hookCommand struct {
 	Client ports.AgentClient `arg:"" enum:"claude-code,codex" help:"claude-code or codex."`
-}
-
-// hookPayload is what both clients send.
-type hookPayload struct {
-	Event           string `json:"hook_event_name"`
-	Session         string `json:"session_id"`
-	Folder          string `json:"cwd"`
-	Transcript      string `json:"transcript_path"`
-	AgentTranscript string `json:"agent_transcript_path"`
-	Source          string `json:"source"`
-	Prompt          string `json:"prompt"`
 }
 
 // IsHook reports whether a command line is a client's call of a hook.
@@ -86,7 +69,7 @@ func (h HookRunner) Run(ctx context.Context, args []string) {
 				outcome <- ports.ErrInternal.Wrap(fmt.Errorf("%v", failure))
 			}
 		}()
-		outcome <- errors.Join(usage, h.serve(ctx, client))
+		outcome <- errors.Join(usage, h.serve(ctx))
 	}()
 	var fault error = errHookLate
 	select {
@@ -120,38 +103,28 @@ func storable(fault error) *ports.Error {
 	return ports.NewError(known.Kind, known.Code, redact.Text(fault.Error()), known.Hint)
 }
 
-func (h HookRunner) serve(ctx context.Context, client ports.AgentClient) error {
-	call := hookCall{client: client, backlog: h.Backlog}
+func (h HookRunner) serve(ctx context.Context) error {
+	call := hookCall{backlog: h.Backlog}
 	var fault error
 	if err := json.NewDecoder(io.LimitReader(h.Terminal.Stdin, maxPayload)).Decode(&call.hookPayload); err != nil || call.Event == "" {
 		fault = errHookPayload // the decoder's own words could quote a prompt
 	}
 	// The leads come first: if all else fails, a later hook follows them.
 	for _, path := range []string{call.AgentTranscript, call.Transcript} {
-		if path != "" {
-			path, err := filepath.Abs(path)
+		if path, ok := transcriptPath(path); ok {
 			call.transcripts = append(call.transcripts, path)
-			fault = errors.Join(fault, err, h.Backlog.Add(path))
+			fault = errors.Join(fault, h.Backlog.Add(path))
 		}
 	}
 	return errors.Join(fault, h.Call(ctx, reflect.ValueOf(call.run)))
 }
 
-// A hookCall is one hook's work.
-type hookCall struct {
-	hookPayload
-	client      ports.AgentClient
-	transcripts []string
-	backlog     capture.Backlog
-}
-
-func (c hookCall) run(
-	ctx context.Context, terminal *Terminal, capturer *capture.Capturer, extractor *extract.Extractor, briefer *briefing.Briefer, locate capture.Locator,
-) error {
-	// A wait for the write lock must leave time to read.
-	capturing, cancel := context.WithTimeout(ctx, hookLimit/2)
-	defer cancel()
-	_, err := capturer.CatchUp(capturing, c.transcripts, c.backlog, captureBudget)
-	_, unextracted := extractor.Work(capturing, extractBudget)
-	return errors.Join(cmp.Or(err, unextracted), c.inject(ctx, terminal, briefer, locate))
+// transcriptPath spells a path as the capture command does, and accepts only what
+// can be a transcript's, since it is stored unredacted.
+func transcriptPath(given string) (string, bool) {
+	path, err := filepath.Abs(given)
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved, given != ""
+	}
+	return path, err == nil && strings.HasSuffix(path, ".jsonl") && redact.Text(path) == path
 }

@@ -150,7 +150,7 @@ func (b *Briefer) deliver(ctx context.Context, to Audience, d *draft, intro stri
 	if d.quotes {
 		intro += " " + Caution
 	}
-	text := fmt.Sprintf("<%s>\n%s\n%s\n</%[1]s>", tag, intro, strings.Join(d.lines, "\n"))
+	text := fmt.Sprintf("<%s>\n%s\n%s\n</%[1]s>", Tag, intro, strings.Join(d.lines, "\n"))
 	ctx, cancel := context.WithTimeout(ctx, recordPatience)
 	defer cancel()
 	return text, b.store.Update(ctx, func(tx ports.LocalTx) error {

@@ -45,7 +45,7 @@ func (c *Capturer) CatchUp(ctx context.Context, named []string, backlog Backlog,
 			continue
 		}
 		if len(seen) > 0 && c.clock.Now().After(deadline) {
-			break
+			return tally, ErrBehind
 		}
 		seen[lead.Path] = true
 		switch err := c.read(ctx, lead.Path, deadline, &tally, func(int64) {}); {
@@ -55,8 +55,6 @@ func (c *Capturer) CatchUp(ctx context.Context, named []string, backlog Backlog,
 			lead.Named = time.Time{} // its own next hook tries again
 		case err != nil:
 			return tally, err
-		case tally.Behind:
-			return tally, ErrBehind
 		}
 		if now.Sub(lead.Named) > settleTime {
 			fault = errors.Join(fault, backlog.Drop(lead.Path))

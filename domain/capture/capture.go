@@ -2,6 +2,7 @@ package capture
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,11 +47,7 @@ func NewCapturer(store ports.LocalStore, files Files, formats []Format, locate L
 }
 
 // A Tally counts what readings added and met.
-type Tally struct {
-	Events, Skipped, Conflicts int64
-	// Behind is set if time ran out before a transcript's end.
-	Behind bool
-}
+type Tally struct{ Events, Skipped, Conflicts int64 }
 
 // read captures one transcript. With a deadline it stops on time, and looks for
 // changes only near the offset.
@@ -66,45 +63,59 @@ func (c *Capturer) read(ctx context.Context, path string, deadline time.Time, ta
 	}
 	defer func() { _ = file.Close() }()
 
-	in := lines{at, bufio.NewReaderSize(file, maxString)}
-	saved, skipped := r.source.Offset, r.source.Skipped
-	var failure error
-	for failure == nil {
-		line, valid, err := in.next(ctx)
-		if failure = err; err != nil {
-			break
+	in := &lines{at, bufio.NewReaderSize(file, maxString)}
+	saved, skipped := at.offset, r.source.Skipped
+	stop := func() error {
+		// The first line may take longer, or a huge one would never be passed.
+		if hurried && r.source.Offset > at.offset && c.clock.Now().After(deadline) {
+			return ErrBehind
+		}
+		return ctx.Err()
+	}
+	for {
+		end := r.fill(ctx, in, stop)
+		if r.format == nil && r.source.Skipped > 0 {
+			return ErrForeign.Withf("%s is not a transcript", path)
+		}
+		unsaved, atEnd := r.source.Offset-saved, errors.Is(end, io.EOF)
+		idle := len(r.events) == 0 && hurried && atEnd && unsaved < idleBytes
+		if r.format != nil && unsaved > 0 && !idle {
+			if err := r.commit(ctx, tally); err != nil {
+				return err
+			}
+			tally.Skipped += r.source.Skipped - skipped
+			saved, skipped = r.source.Offset, r.source.Skipped
+			progress(saved)
+		}
+		switch {
+		case atEnd:
+			return nil
+		case ctx.Err() != nil, errors.Is(end, ErrBehind):
+			return cmp.Or(ctx.Err(), end)
+		case end != nil:
+			return unreadable(path, end)
+		}
+	}
+}
+
+// fill reads lines until it has a batch, or returns why it ended sooner.
+func (r *reading) fill(ctx context.Context, in *lines, stop func() error) error {
+	for limit := in.offset + batchBytes; len(r.events) < batchEvents && in.offset < limit; {
+		if _, err := in.from.Peek(1); err != nil {
+			return err
+		}
+		if err := stop(); err != nil {
+			return err
+		}
+		line, valid, err := in.next(stop)
+		if err != nil {
+			return err
 		}
 		r.take(ctx, line, valid)
 		r.source.Offset, r.source.Fingerprint = in.offset, in.fingerprint()
 		if r.format == nil && r.source.Skipped >= foreignLines {
 			break
 		}
-		if hurried && c.clock.Now().After(deadline) {
-			_, failure = in.from.Peek(1)
-			tally.Behind = tally.Behind || failure == nil
-			break
-		}
-		if r.format != nil && (len(r.events) >= batchEvents || in.offset-saved >= batchBytes) {
-			if err := r.commit(ctx, tally); err != nil {
-				return err
-			}
-			saved = in.offset
-			progress(saved)
-		}
-	}
-	switch unsaved := r.source.Offset - saved; {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case r.format == nil && r.source.Skipped > 0:
-		return ErrForeign.Withf("%s is not a transcript", path)
-	case len(r.events) > 0 || r.format != nil && unsaved > 0 && (!hurried || failure == nil || unsaved > idleBytes):
-		if err := r.commit(ctx, tally); err != nil {
-			return err
-		}
-	}
-	tally.Skipped += r.source.Skipped - skipped
-	if failure != nil && !errors.Is(failure, io.EOF) {
-		return unreadable(path, failure)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tarnmem/tarn/domain/briefing"
 	"github.com/tarnmem/tarn/domain/redact"
 	"github.com/tarnmem/tarn/ports"
 )
@@ -24,7 +25,7 @@ const (
 const ellipsis = "\n[…]\n"
 
 // injectedTags wrap what tarn, or a client, adds to a conversation.
-var injectedTags = []string{"tarn-memory", "system-reminder"}
+var injectedTags = []string{briefing.Tag, "system-reminder"}
 
 // clean makes a body fit to store.
 func clean(body ports.EventBody) ports.EventBody {

@@ -3,7 +3,6 @@ package capture
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"hash/crc32"
@@ -52,14 +51,15 @@ type lines struct {
 
 // next returns a line without its ends, and whether it is a JSON object. A last
 // line that is not one yet is still being written, and counts as [io.EOF].
-func (l *lines) next(ctx context.Context) (line string, valid bool, err error) {
+// Within a long line, it asks stop whether to give up.
+func (l *lines) next(stop func() error) (line string, valid bool, err error) {
 	chunk, err := l.from.ReadSlice('\n')
 	_, _ = l.Write(chunk)
 	if errors.Is(err, bufio.ErrBufferFull) {
 		var short shortener
 		for short.add(chunk); errors.Is(err, bufio.ErrBufferFull); short.add(chunk) {
-			if ctx.Err() != nil {
-				return "", false, ctx.Err()
+			if reason := stop(); reason != nil {
+				return "", false, reason
 			}
 			chunk, err = l.from.ReadSlice('\n')
 			_, _ = l.Write(chunk)

@@ -17,29 +17,11 @@ import (
 	"github.com/tarnmem/tarn/test/testdb"
 )
 
-const binaryVariable = "TARN_TEST_BINARY"
-
 func TestMain(m *testing.M) {
-	if external.Enabled() {
-		if os.Getenv(binaryVariable) == "" {
-			build() // now, since it may have modules to download
-		}
-		if err := patronitest.Isolate(); err != nil {
-			log.Fatal(err)
-		}
-	}
-	m.Run()
-}
-
-// build leaves the binary beside the test's own, which go test removes.
-func build() {
-	binary := os.Args[0] + ".tarn"
-	if output, err := exec.Command("go", "build", "-o", binary, "../../../cmd/tarn").CombinedOutput(); err != nil {
-		log.Fatalf("go build: %v\n%s", err, output)
-	}
-	if err := os.Setenv(binaryVariable, binary); err != nil {
+	if err := external.Prepare(); err != nil {
 		log.Fatal(err)
 	}
+	m.Run()
 }
 
 // startCluster takes the newest PostgreSQL. One to be partitioned takes the
@@ -52,7 +34,7 @@ func startCluster(t *testing.T, partitionable bool) *patronitest.Cluster {
 		installations = installations[len(installations)-1:]
 	}
 	cluster, err := patronitest.Start(t.Context(), patronitest.Options{
-		Tarn: os.Getenv(binaryVariable), Bin: installations[0].Bin, Dir: t.TempDir(), Partitionable: partitionable,
+		Tarn: external.Binary(), Bin: installations[0].Bin, Dir: t.TempDir(), Partitionable: partitionable,
 	})
 	must(t, err)
 	t.Cleanup(func() {
@@ -71,7 +53,7 @@ type operator struct {
 }
 
 func (o operator) command(args ...string) *exec.Cmd {
-	command := exec.CommandContext(o.Context(), os.Getenv(binaryVariable), append([]string{"--json"}, args...)...)
+	command := exec.CommandContext(o.Context(), external.Binary(), append([]string{"--json"}, args...)...)
 	command.Env, command.SysProcAttr = []string{"TARN_HOME=" + o.home}, patronitest.DiesWithParent()
 	return command
 }

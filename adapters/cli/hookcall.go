@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"time"
+
+	"github.com/tarnmem/tarn/domain/briefing"
+	"github.com/tarnmem/tarn/domain/capture"
+	"github.com/tarnmem/tarn/domain/extract"
+)
+
+// How long a hook works on a backlog of each kind.
+const (
+	captureBudget = 200 * time.Millisecond
+	extractBudget = 100 * time.Millisecond
+)
+
+// hookPayload is what both clients send.
+type hookPayload struct {
+	Event           string `json:"hook_event_name"`
+	Session         string `json:"session_id"`
+	Folder          string `json:"cwd"`
+	Transcript      string `json:"transcript_path"`
+	AgentTranscript string `json:"agent_transcript_path"`
+	Source          string `json:"source"`
+	Prompt          string `json:"prompt"`
+}
+
+// A hookCall is one hook's work.
+type hookCall struct {
+	hookPayload
+	transcripts []string
+	backlog     capture.Backlog
+}
+
+func (c hookCall) run(
+	ctx context.Context, terminal *Terminal, capturer *capture.Capturer, extractor *extract.Extractor, briefer *briefing.Briefer, locate capture.Locator,
+) error {
+	// Every hook learns once, so what should follow new memories belongs at the end of this.
+	learn := func(ctx context.Context) error {
+		_, err := capturer.CatchUp(ctx, c.transcripts, c.backlog, captureBudget)
+		_, unextracted := extractor.Work(ctx, extractBudget)
+		return cmp.Or(err, unextracted)
+	}
+	audience := func() briefing.Audience {
+		folder, _ := filepath.Abs(c.Folder) // the current one, if the client names none
+		workspace, _ := locate(ctx, folder, "")
+		return briefing.Audience{Session: c.Session, Workspace: workspace}
+	}
+	switch c.Event {
+	case "SessionStart":
+		// A locked database can still be read, so half the time is the briefing's.
+		first, cancel := context.WithTimeout(ctx, hookLimit/2)
+		defer cancel()
+		fault := learn(first)
+		text, err := briefer.Briefing(ctx, audience(), c.Source == "resume")
+		return errors.Join(err, c.inject(terminal, text), fault)
+	case "UserPromptSubmit":
+		text, err := briefer.Matches(ctx, audience(), c.Prompt)
+		return errors.Join(err, c.inject(terminal, text), learn(ctx))
+	}
+	return learn(ctx)
+}
+
+func (c hookCall) inject(terminal *Terminal, text string) error {
+	if text == "" {
+		return nil
+	}
+	encoder := json.NewEncoder(terminal.Stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(map[string]map[string]string{"hookSpecificOutput": {"hookEventName": c.Event, "additionalContext": text}})
+}
