@@ -19,6 +19,7 @@ import (
 func replicaModule() fx.Option {
 	return fx.Provide(
 		func(home ports.Home) ports.KeyStore { return keyfile.New(home) },
+		func() ports.RecoveryFiles { return keyfile.RecoveryFiles{} },
 		func() ports.Sharing { return replica.Sharing{} },
 		func(db localDatabase) cli.LocalDatabase { return db },
 		newSelf,

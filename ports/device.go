@@ -11,6 +11,7 @@ var ErrKeyMissing = NewError(NotFound, "key_missing", "the key is missing", "")
 // A KeyStore keeps a device's secrets and name, apart from its database. What
 // it stores is durable when the call returns.
 type KeyStore interface {
+	BookmarkStore
 	// DeviceSeed returns the device's seed, or [ErrKeyMissing].
 	DeviceSeed() (Seed, error)
 	// EnsureDeviceSeed makes the seed if there is none. Callers in any number of
@@ -19,12 +20,50 @@ type KeyStore interface {
 	// DeviceName returns the name last set, or else the host's.
 	DeviceName() (string, error)
 	SetDeviceName(name string) error
+	// RecoverySeed returns the one last saved for a pool, or [ErrKeyMissing].
+	RecoverySeed(pool PoolID) (Seed, error)
 	SaveRecoverySeed(pool PoolID, seed Seed) error
 	// DeleteRecoverySeed removes a pool's recovery seed, if it is there.
 	DeleteRecoverySeed(pool PoolID) error
 	// OperatorToken returns the grant code of a relay that shares this device's
 	// home, or [ErrKeyMissing].
 	OperatorToken() (string, error)
+}
+
+// Bookmark is what a device keeps of a pool beside its key: enough to refill a
+// lost database, and the orders that no writer of the database may give.
+type Bookmark struct {
+	Pool   PoolID
+	Device PublicKey
+	Relay  RelayAddress
+	// Pending holds the roles that this device has begun to give to others.
+	Pending map[PublicKey]MemberRole
+}
+
+// A BookmarkStore keeps bookmarks. Change one only inside [LocalStore.Update],
+// which keeps processes apart.
+type BookmarkStore interface {
+	// Bookmarked lists the pools that have one.
+	Bookmarked() ([]PoolID, error)
+	// Bookmark returns a pool's, or [ErrKeyMissing].
+	Bookmark(pool PoolID) (Bookmark, error)
+	SaveBookmark(bookmark Bookmark) error
+	// DeleteBookmark removes a pool's, if it is there.
+	DeleteBookmark(pool PoolID) error
+}
+
+// RecoveryKit is all that it takes to own a pool again.
+type RecoveryKit struct {
+	Pool  PoolID
+	Relay RelayAddress
+	Seed  Seed
+}
+
+// RecoveryFiles keeps recovery kits under passphrases.
+type RecoveryFiles interface {
+	// Write makes a new file, which is durable when it returns.
+	Write(path, passphrase string, kit RecoveryKit) error
+	Read(path, passphrase string) (RecoveryKit, error)
 }
 
 // RelayAddress says where a relay is, and how it may be reached.

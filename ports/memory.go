@@ -184,6 +184,7 @@ type MemoryViews interface {
 // MemoryWriters writes memories and their search index.
 type MemoryWriters interface {
 	MemoryWriter() MemoryWriter
+	Retractor() Retractor
 	IndexWriter() IndexWriter
 }
 
@@ -243,4 +244,16 @@ type MemoryWriter interface {
 	EraseCopies(ctx context.Context, memories []MemorySeq) error
 	AddMarks(ctx context.Context, marks []Mark) error
 	AddReceipts(ctx context.Context, pool PoolID, receipts []Receipt) error
+}
+
+// A Retractor deletes what a pool's records brought.
+type Retractor interface {
+	// DeleteReceipts returns the operations that the deleted receipts named.
+	DeleteReceipts(ctx context.Context, pool PoolID, records []RecordID) ([]OperationID, error)
+	// Receipted returns those of the operations that a receipt names.
+	Receipted(ctx context.Context, pool PoolID, operations []OperationID) ([]OperationID, error)
+	// DeleteCopies returns the memories of the deleted copies.
+	DeleteCopies(ctx context.Context, pool PoolID, operations []OperationID) ([]MemorySeq, error)
+	// DeleteMarks deletes supersedes, resolves and reopens, and returns their targets.
+	DeleteMarks(ctx context.Context, pool PoolID, operations []OperationID) ([]OperationID, error)
 }

@@ -21,7 +21,9 @@ type PoolState struct {
 	Changes     Change
 }
 
-// ChainEntry is a stored entry of a membership chain.
+// ChainEntry is a stored entry of a membership chain. One past the chain's head
+// is left from a replaced chain: rows are only overwritten, so that a move sees
+// every change.
 type ChainEntry struct {
 	Number  int64
 	Entry   []byte
@@ -31,7 +33,7 @@ type ChainEntry struct {
 // Device is what a relay checks of a member on each request.
 type Device struct {
 	Key       PublicKey
-	Role      MemberRole
+	Role      MemberRole // empty if only a replaced chain had the device
 	Suspended bool
 	Changed   Change
 }

@@ -69,6 +69,7 @@ type Relay interface {
 	RelayChain
 	RelayOffers
 	RelayLog
+	RelayHealing
 }
 
 // RelayChain keeps pools' membership chains.
@@ -79,6 +80,9 @@ type RelayChain interface {
 	Chain(ctx context.Context, pool PoolID, after int64) (Page, error)
 	// Extend appends an entry that names the chain's current head.
 	Extend(ctx context.Context, pool PoolID, entry []byte) error
+	// Suspend has the relay refuse a device, until an entry names it or an owner
+	// lifts the suspension.
+	Suspend(ctx context.Context, pool PoolID, device PublicKey, suspended bool) error
 }
 
 // RelayOffers brings sponsors and newcomers together.
@@ -109,4 +113,24 @@ type RelayLog interface {
 	Await(ctx context.Context, pool PoolID, wait Wait) (Page, error)
 	// Pull returns a page of the envelopes that follow after, in order.
 	Pull(ctx context.Context, pool PoolID, after Cursor) (Page, error)
+}
+
+// Graft is a run of a pool's chain, for a relay that may lack it.
+type Graft struct {
+	Entries [][]byte
+	// Grant and Proof are as in a [Creation]. Only a missing pool and a
+	// replacement need them.
+	Grant PublicKey
+	Proof []byte
+	// Replace lets the entries take the place of those that they contradict.
+	Replace bool
+}
+
+// RelayHealing gives a relay back what it has lost.
+type RelayHealing interface {
+	// HealChain stores all of the entries that the relay lacks, or none. With
+	// them this device must be a member.
+	HealChain(ctx context.Context, pool PoolID, graft Graft) error
+	// HealLog appends envelopes of any author and epoch, all or none.
+	HealLog(ctx context.Context, pool PoolID, envelopes [][]byte) error
 }

@@ -90,6 +90,8 @@ type RosterReader interface {
 type RosterWriter interface {
 	// AddEntries numbers entries from after+1. A taken number is [ErrRowTaken].
 	AddEntries(ctx context.Context, pool PoolID, after int64, entries [][]byte) error
+	// ClearEntries deletes a pool's entries.
+	ClearEntries(ctx context.Context, pool PoolID) error
 	// PutPeers stores every device of the chain, in the order of joining.
 	PutPeers(ctx context.Context, pool PoolID, peers []Peer) error
 }
@@ -119,6 +121,16 @@ type ArchivedRecord struct {
 	Envelope []byte
 }
 
+// RecordOutline is an archived record without its envelope.
+type RecordOutline struct {
+	ID       RecordID
+	Author   PublicKey
+	Previous RecordID
+	Standing Standing
+	Reason   Code
+	Size     int64 // of the envelope
+}
+
 // Build tells one release of tarn from another.
 type Build string
 
@@ -136,6 +148,10 @@ type ArchiveReader interface {
 	// Postponed returns at most limit records that another build postponed, by ID.
 	Postponed(ctx context.Context, pool PoolID, except Build, limit int) ([]ArchivedRecord, error)
 	Counts(ctx context.Context, pool PoolID) (ArchiveCounts, error)
+	// Outline lists all records that are not forged, by Seq and then by ID.
+	Outline(ctx context.Context, pool PoolID) ([]RecordOutline, error)
+	// Records returns those of the records that the archive holds, in the order given.
+	Records(ctx context.Context, pool PoolID, records []RecordID) ([]ArchivedRecord, error)
 }
 
 // An ArchiveWriter writes them.

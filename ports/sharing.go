@@ -47,6 +47,9 @@ type Applier interface {
 	// Apply takes in a pool's operations, this device's own included, as part of
 	// tx, and returns an outcome for each. Applying one twice changes nothing.
 	Apply(ctx context.Context, tx LocalTx, pool PoolID, deliveries []Delivery) ([]Outcome, error)
+	// Retract undoes the operations of records that no longer count, unless
+	// another record carried them too. They may be applied again later.
+	Retract(ctx context.Context, tx LocalTx, pool PoolID, records []RecordID) error
 }
 
 // Self returns this device's public key, which it makes on first use.

@@ -17,6 +17,13 @@ type poolCommand struct {
 	Unlink  poolUnlinkCommand  `cmd:"" help:"Keep this project's new memories private again."`
 	List    poolListCommand    `cmd:"" help:"List this device's pools."`
 	Members poolMembersCommand `cmd:"" help:"List a pool's devices, as of the last sync."`
+
+	Role     poolRoleCommand     `cmd:"" help:"Change a device's role."`
+	Remove   poolRemoveCommand   `cmd:"" help:"Remove a device, and give the pool a key that it lacks."`
+	Rotate   poolRotateCommand   `cmd:"" help:"Give a pool a new key."`
+	Leave    poolLeaveCommand    `cmd:"" help:"Take this device out of a pool for good. Its memories stay."`
+	Relocate poolRelocateCommand `cmd:"" help:"Move a pool to another relay, or put it back on one that lost it."`
+	Recovery poolRecoveryCommand `cmd:"" help:"Export or use the key that brings back a pool whose owners are lost."`
 }
 
 const createExample = "tarn pool create NAME --relay URL"
@@ -146,10 +153,14 @@ func (c *poolJoinCommand) Run(ctx context.Context, terminal *Terminal, device *r
 			return stoppedWaiting(ctx, err, "the claim stands; `tarn sync` finishes the joining")
 		}
 	}
-	return firstSync(ctx, terminal, device, pool.Pool)
+	return syncOne(ctx, terminal, device, pool.Pool, func(p *page, result replica.Result) {
+		p.linef("This device is in %s as %s, and pulled %d.", result.Name, result.Role, result.Pulled)
+		p.next("Ask the pool something:", `tarn recall search "QUESTION"`)
+	})
 }
 
-func firstSync(ctx context.Context, terminal *Terminal, device *replica.Device, pool ports.PoolID) error {
+// syncOne ends a command with a sync of its pool.
+func syncOne(ctx context.Context, terminal *Terminal, device *replica.Device, pool ports.PoolID, describe func(*page, replica.Result)) error {
 	results, err := runSync(ctx, terminal, device, pool)
 	if err != nil {
 		return err
@@ -158,10 +169,7 @@ func firstSync(ctx context.Context, terminal *Terminal, device *replica.Device, 
 	if result.Err != nil {
 		return poolFailure(result)
 	}
-	return terminal.print(syncedPoolOf(result), func(p *page) {
-		p.linef("This device is in %s as %s, and pulled %d.", result.Name, result.Role, result.Pulled)
-		p.next("Ask the pool something:", `tarn recall search "QUESTION"`)
-	})
+	return terminal.print(syncedPoolOf(result), func(p *page) { describe(p, result) })
 }
 
 // poolJSON is a pool as every command shows it.

@@ -38,6 +38,8 @@ type statusJSON struct {
 	} `json:"capture"`
 	Pools    []poolJSON      `json:"pools"`
 	Problems []statusProblem `json:"problems"`
+	// Reminders are no faults: all works without them.
+	Reminders []statusProblem `json:"reminders,omitempty"`
 }
 
 type statusProblem struct {
@@ -84,6 +86,9 @@ func (statusCommand) Run(ctx Diagnosis, terminal *Terminal, config ports.Config,
 	}); err != nil {
 		return err
 	}
+	if shown.Reminders, err = recoveryReminders(ctx, store, keys, status.Pools); err != nil {
+		return err
+	}
 	return terminal.print(shown, func(p *page) { describeStatus(p, shown, status.Pools) })
 }
 
@@ -107,6 +112,9 @@ func describeStatus(p *page, status statusJSON, pools []replica.Summary) {
 			synced = pool.SyncedAt.Local().Format(time.DateTime)
 		}
 		p.row(pool.Handle, standing(pool), pool.Members, pool.Outbox, pool.Quarantined, synced)
+	}
+	for _, reminder := range status.Reminders {
+		p.linef("\nReminder for %s: %s; %s", reminder.where, reminder.Message, reminder.Hint)
 	}
 	for _, found := range status.Problems {
 		p.linef("\nProblem with %s: %s [%s]", found.where, found.Message, found.Code)

@@ -15,11 +15,12 @@ type syncedPool struct {
 	poolJSON
 	Pushed int64    `json:"pushed"`
 	Pulled int64    `json:"pulled"`
+	Healed bool     `json:"healed,omitempty"`
 	Error  *problem `json:"error,omitempty"`
 }
 
 func syncedPoolOf(result replica.Result) syncedPool {
-	shown := syncedPool{poolJSON: poolOf(result.Summary), Pushed: result.Pushed, Pulled: result.Pulled}
+	shown := syncedPool{poolJSON: poolOf(result.Summary), Pushed: result.Pushed, Pulled: result.Pulled, Healed: result.Healed}
 	if result.Err != nil {
 		shown.Error = new(problemOf(result.Err))
 	}
@@ -63,6 +64,9 @@ func describeSync(p *page, results []replica.Result, pulled int64, failed bool) 
 	for _, result := range results {
 		for _, newcomer := range result.Admitted {
 			p.linef("%s", joined(newcomer, result.Summary))
+		}
+		if result.Healed {
+			p.linef("%s: the relay was rolled back or replaced; this device gave it what it had lost", result.Handle)
 		}
 		switch counts := fmt.Sprintf("pushed %d, pulled %d", result.Pushed, result.Pulled); {
 		case result.Err != nil:

@@ -20,6 +20,22 @@ func (h handler) extend(w http.ResponseWriter, r *http.Request, id ports.PoolID)
 	return noContent(w, h.relay.Extend(r.Context(), id, signed(w, r)))
 }
 
+func (h handler) suspend(w http.ResponseWriter, r *http.Request, id ports.PoolID) error {
+	var device ports.PublicKey
+	if err := device.UnmarshalText([]byte(r.PathValue("device"))); err != nil {
+		return wire.ErrMalformed.Withf("the path holds no device's key").Wrap(err)
+	}
+	return noContent(w, h.relay.Suspend(r.Context(), id, device, r.Method == http.MethodPut, signed(w, r)))
+}
+
+func (h handler) healChain(w http.ResponseWriter, r *http.Request, id ports.PoolID) error {
+	return noContent(w, h.relay.HealChain(r.Context(), id, r.Method == http.MethodPut, signed(w, r)))
+}
+
+func (h handler) healLog(w http.ResponseWriter, r *http.Request, id ports.PoolID) error {
+	return noContent(w, h.relay.HealLog(r.Context(), id, signed(w, r)))
+}
+
 func noContent(w http.ResponseWriter, err error) error {
 	if err == nil {
 		w.WriteHeader(http.StatusNoContent)

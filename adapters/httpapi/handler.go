@@ -40,6 +40,13 @@ func NewHandler(relay *pool.Relay, clock ports.Clock, log *slog.Logger) http.Han
 
 		"PUT /v1/pools/{pool}/offers/{locator}":       onOffer(relay.Offer),
 		"PUT /v1/pools/{pool}/offers/{locator}/claim": onOffer(relay.Claim),
+
+		"PUT /v1/pools/{pool}/suspensions/{device}":    inPool(h.suspend),
+		"DELETE /v1/pools/{pool}/suspensions/{device}": inPool(h.suspend),
+
+		"POST /v1/pools/{pool}/heal/chain":   inPool(h.healChain),
+		"PUT /v1/pools/{pool}/heal/chain":    inPool(h.healChain),
+		"POST /v1/pools/{pool}/heal/records": inPool(h.healLog),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if err := serve(w, r); err != nil {

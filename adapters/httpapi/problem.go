@@ -28,7 +28,7 @@ var errMasked = ports.ErrInternal.Withf("the relay failed").WithHint("its operat
 var protocolErrors = []*ports.Error{
 	wire.ErrMalformed, wire.ErrTooLarge, wire.ErrBadSignature, wire.ErrExpired, wire.ErrStaleIncarnation, wire.ErrReplayed,
 	wire.ErrNotMember, wire.ErrRemoved, wire.ErrSuspended, wire.ErrRole, wire.ErrNotAuthor, wire.ErrAlreadyMember,
-	wire.ErrStaleEpoch, wire.ErrRotationDue, wire.ErrChainMoved, wire.ErrLogMismatch, membership.ErrEntryRefused,
+	wire.ErrStaleEpoch, wire.ErrRotationDue, wire.ErrChainMoved, wire.ErrLogMismatch, wire.ErrFork, membership.ErrEntryRefused,
 	wire.ErrGrantUnknown, wire.ErrGrantUsed, wire.ErrGrantExpired, wire.ErrGrantRevoked,
 	wire.ErrInvitationUnknown, wire.ErrInvitationUsed, wire.ErrInvitationExpired, errUnknownPath,
 }

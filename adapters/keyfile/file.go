@@ -1,7 +1,9 @@
 package keyfile
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -22,7 +24,11 @@ func (s Store) read(name string) (string, error) {
 	} else if err != nil {
 		return "", errFile.Wrap(err)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), saved)
+	return textOf(bytes.NewReader(saved))
+}
+
+func textOf(saved io.Reader) (string, error) {
+	text, err := io.ReadAll(transform.NewReader(saved, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
 	return strings.TrimSpace(string(text)), err
 }
 
@@ -45,6 +51,17 @@ func (s Store) write(name, line string, publish func(draft, path string) error) 
 		return errFile.Wrap(err)
 	}
 	_ = flushDir(filepath.Dir(s.dir)) // the folder may be new; its parent need not be readable
+	return nil
+}
+
+func (s Store) remove(name string) error {
+	err := os.Remove(s.path(name))
+	if err == nil {
+		err = flushDir(s.dir)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return errFile.Wrap(err)
+	}
 	return nil
 }
 

@@ -4,7 +4,6 @@ package keyfile
 import (
 	"crypto/rand"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -33,14 +32,16 @@ type Store struct{ dir string }
 func New(home ports.Home) Store { return Store{dir: home.ConfigDir} }
 
 // DeviceSeed implements [ports.KeyStore].
-func (s Store) DeviceSeed() (ports.Seed, error) {
-	code, err := s.read(deviceFile)
+func (s Store) DeviceSeed() (ports.Seed, error) { return s.readSeed(deviceFile, devicePrefix) }
+
+func (s Store) readSeed(name, prefix string) (ports.Seed, error) {
+	code, err := s.read(name)
 	if err != nil {
 		return ports.Seed{}, err
 	}
-	seed, ok := wire.DecodeCode(devicePrefix, code)
+	seed, ok := wire.DecodeCode(prefix, code)
 	if !ok || len(seed) != len(ports.Seed{}) {
-		return ports.Seed{}, errDamaged.Withf("%s does not hold a whole device key", s.path(deviceFile))
+		return ports.Seed{}, errDamaged.Withf("%s does not hold a whole key", s.path(name))
 	}
 	return ports.Seed(seed), nil
 }
@@ -70,18 +71,18 @@ func (s Store) DeviceName() (string, error) {
 // SetDeviceName implements [ports.KeyStore].
 func (s Store) SetDeviceName(name string) error { return s.write(nameFile, name, os.Rename) }
 
+// RecoverySeed implements [ports.KeyStore].
+func (s Store) RecoverySeed(pool ports.PoolID) (ports.Seed, error) {
+	return s.readSeed(recoveryFile(pool), recoveryPrefix)
+}
+
 // SaveRecoverySeed implements [ports.KeyStore].
 func (s Store) SaveRecoverySeed(pool ports.PoolID, seed ports.Seed) error {
 	return s.write(recoveryFile(pool), wire.EncodeCode(recoveryPrefix, seed[:]), os.Rename)
 }
 
 // DeleteRecoverySeed implements [ports.KeyStore].
-func (s Store) DeleteRecoverySeed(pool ports.PoolID) error {
-	if err := os.Remove(s.path(recoveryFile(pool))); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return errFile.Wrap(err)
-	}
-	return nil
-}
+func (s Store) DeleteRecoverySeed(pool ports.PoolID) error { return s.remove(recoveryFile(pool)) }
 
 // OperatorToken implements [ports.KeyStore].
 func (s Store) OperatorToken() (string, error) { return s.read(operatorFile) }

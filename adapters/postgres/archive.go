@@ -31,15 +31,30 @@ func recordIDBytes(records []ports.RecordID) [][]byte {
 
 func (a archive) Postponed(ctx context.Context, pool ports.PoolID, except ports.Build, limit int) ([]ports.ArchivedRecord, error) {
 	rows, err := a.q.ArchivePostponed(ctx, localdb.ArchivePostponedParams{Pool: pool[:], Build: string(except), Most: int64(limit)})
-	records := make([]ports.ArchivedRecord, len(rows))
-	for i, row := range rows {
-		records[i] = ports.ArchivedRecord{
-			ID: ports.RecordID(row.ID), Seq: ports.Seq(row.Seq), Author: ports.PublicKey(row.Author),
-			Previous: ports.RecordID(row.Previous), Orphan: row.Orphan, Standing: ports.Standing(row.Standing),
-			Reason: ports.Code(row.Reason), Build: ports.Build(row.Build), Envelope: row.Envelope,
-		}
+	return ports.Map(rows, archivedOf), a.db.translate(err)
+}
+
+func archivedOf(row localdb.ReplicaRecord) ports.ArchivedRecord {
+	return ports.ArchivedRecord{
+		ID: ports.RecordID(row.ID), Seq: ports.Seq(row.Seq), Author: ports.PublicKey(row.Author),
+		Previous: ports.RecordID(row.Previous), Orphan: row.Orphan, Standing: ports.Standing(row.Standing),
+		Reason: ports.Code(row.Reason), Build: ports.Build(row.Build), Envelope: row.Envelope,
 	}
-	return records, a.db.translate(err)
+}
+
+func (a archive) Records(ctx context.Context, pool ports.PoolID, records []ports.RecordID) ([]ports.ArchivedRecord, error) {
+	rows, err := a.q.ArchiveRecords(ctx, localdb.ArchiveRecordsParams{Pool: pool[:], Ids: recordIDBytes(records)})
+	return ports.Map(rows, archivedOf), a.db.translate(err)
+}
+
+func (a archive) Outline(ctx context.Context, pool ports.PoolID) ([]ports.RecordOutline, error) {
+	rows, err := a.q.ArchiveOutline(ctx, pool[:])
+	return ports.Map(rows, func(row localdb.ArchiveOutlineRow) ports.RecordOutline {
+		return ports.RecordOutline{
+			ID: ports.RecordID(row.ID), Author: ports.PublicKey(row.Author), Previous: ports.RecordID(row.Previous),
+			Standing: ports.Standing(row.Standing), Reason: ports.Code(row.Reason), Size: row.Size,
+		}
+	}), a.db.translate(err)
 }
 
 func (a archive) Counts(ctx context.Context, pool ports.PoolID) (ports.ArchiveCounts, error) {

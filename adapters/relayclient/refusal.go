@@ -29,7 +29,7 @@ var (
 	plainRefusals = []*ports.Error{
 		wire.ErrBadSignature, wire.ErrExpired, wire.ErrStaleIncarnation, wire.ErrReplayed, wire.ErrBusy, wire.ErrUnavailable,
 		wire.ErrNotMember, wire.ErrRemoved, wire.ErrSuspended, wire.ErrRole, wire.ErrNotAuthor, wire.ErrAlreadyMember,
-		wire.ErrStaleEpoch, wire.ErrRotationDue, wire.ErrChainMoved, wire.ErrLogMismatch,
+		wire.ErrStaleEpoch, wire.ErrRotationDue, wire.ErrChainMoved, wire.ErrLogMismatch, wire.ErrFork,
 		wire.ErrGrantUnknown, wire.ErrGrantUsed, wire.ErrGrantExpired, wire.ErrGrantRevoked,
 		wire.ErrInvitationUnknown, wire.ErrInvitationUsed, wire.ErrInvitationExpired,
 	}

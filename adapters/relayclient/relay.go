@@ -25,6 +25,21 @@ func (c *client) Extend(ctx context.Context, pool ports.PoolID, entry []byte) er
 	return err
 }
 
+func (c *client) Suspend(ctx context.Context, pool ports.PoolID, device ports.PublicKey, suspended bool) error {
+	_, err := c.call(ctx, request{target: wire.SuspendTarget(pool, device, suspended)})
+	return err
+}
+
+func (c *client) HealChain(ctx context.Context, pool ports.PoolID, graft ports.Graft) error {
+	_, err := c.call(ctx, request{target: wire.HealChainTarget(pool, graft.Replace), body: wire.EncodeGraft(graft), bodyType: wire.TypeBinary})
+	return err
+}
+
+func (c *client) HealLog(ctx context.Context, pool ports.PoolID, envelopes [][]byte) error {
+	_, err := c.call(ctx, request{target: wire.HealLogTarget(pool), body: wire.AppendFrames(nil, envelopes), bodyType: wire.TypeBinary})
+	return err
+}
+
 func (c *client) Offer(ctx context.Context, pool ports.PoolID, locator ports.PublicKey) (ports.OfferStatus, error) {
 	return ask(ctx, c, request{target: wire.OfferTarget(pool, locator), answerType: wire.TypeJSON}, parseJSON[ports.OfferStatus])
 }

@@ -28,15 +28,37 @@ func (a archive) Standings(ctx context.Context, pool ports.PoolID, records []por
 
 func (a archive) Postponed(ctx context.Context, pool ports.PoolID, except ports.Build, limit int) ([]ports.ArchivedRecord, error) {
 	rows, err := a.q.ArchivePostponed(ctx, localdb.ArchivePostponedParams{Pool: pool[:], Build: string(except), Most: int64(limit)})
-	records := make([]ports.ArchivedRecord, len(rows))
-	for i, row := range rows {
-		records[i] = ports.ArchivedRecord{
-			ID: ports.RecordID(row.ID), Seq: ports.Seq(row.Seq), Author: ports.PublicKey(row.Author),
-			Previous: ports.RecordID(row.Previous), Orphan: row.Orphan, Standing: ports.Standing(row.Standing),
-			Reason: ports.Code(row.Reason), Build: ports.Build(row.Build), Envelope: row.Envelope,
-		}
+	return ports.Map(rows, archivedOf), a.db.translate(err)
+}
+
+func archivedOf(row localdb.ReplicaRecord) ports.ArchivedRecord {
+	return ports.ArchivedRecord{
+		ID: ports.RecordID(row.ID), Seq: ports.Seq(row.Seq), Author: ports.PublicKey(row.Author),
+		Previous: ports.RecordID(row.Previous), Orphan: row.Orphan, Standing: ports.Standing(row.Standing),
+		Reason: ports.Code(row.Reason), Build: ports.Build(row.Build), Envelope: row.Envelope,
 	}
-	return records, a.db.translate(err)
+}
+
+func (a archive) Records(ctx context.Context, pool ports.PoolID, records []ports.RecordID) ([]ports.ArchivedRecord, error) {
+	var found []ports.ArchivedRecord
+	for _, record := range records {
+		rows, err := a.q.ArchiveRecords(ctx, localdb.ArchiveRecordsParams{Pool: pool[:], ID: record[:]})
+		if err != nil {
+			return nil, a.db.translate(err)
+		}
+		found = append(found, ports.Map(rows, archivedOf)...)
+	}
+	return found, nil
+}
+
+func (a archive) Outline(ctx context.Context, pool ports.PoolID) ([]ports.RecordOutline, error) {
+	rows, err := a.q.ArchiveOutline(ctx, pool[:])
+	return ports.Map(rows, func(row localdb.ArchiveOutlineRow) ports.RecordOutline {
+		return ports.RecordOutline{
+			ID: ports.RecordID(row.ID), Author: ports.PublicKey(row.Author), Previous: ports.RecordID(row.Previous),
+			Standing: ports.Standing(row.Standing), Reason: ports.Code(row.Reason), Size: row.Size,
+		}
+	}), a.db.translate(err)
 }
 
 func (a archive) Counts(ctx context.Context, pool ports.PoolID) (ports.ArchiveCounts, error) {

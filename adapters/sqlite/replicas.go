@@ -123,6 +123,10 @@ func (r rosters) AddEntries(ctx context.Context, pool ports.PoolID, after int64,
 	return nil
 }
 
+func (r rosters) ClearEntries(ctx context.Context, pool ports.PoolID) error {
+	return r.db.translate(r.q.RosterClearEntries(ctx, pool[:]))
+}
+
 func (r rosters) PutPeers(ctx context.Context, pool ports.PoolID, peers []ports.Peer) error {
 	if err := r.q.RosterClearPeers(ctx, pool[:]); err != nil {
 		return r.db.translate(err)

@@ -24,7 +24,18 @@ type Member struct {
 	// OwnerManifest holds them from when it last ceased to be an owner. While it
 	// is none, only records that lead to them count as an owner's.
 	OwnerManifest []ports.RecordID
+
+	wasWriter bool
 }
+
+// MayCount reports whether any record of the device counts, or may come to.
+// Which ones do is known only to who has them all.
+func (m Member) MayCount() bool {
+	return m.wasWriter && (m.Role != ports.Removed || len(m.Manifest) > 0)
+}
+
+// HasOwned reports whether the device is an owner, or was one when it wrote something.
+func (m Member) HasOwned() bool { return isOwner(m.Role) || len(m.OwnerManifest) > 0 }
 
 // Chain is the state that a pool's entries add up to.
 type Chain struct {
@@ -34,7 +45,8 @@ type Chain struct {
 	// RotationDue is set from a device's leaving until the next new key.
 	RotationDue bool
 
-	members  []Member // in the order of joining
+	hashes   []ports.Hash // of the entries
+	members  []Member     // in the order of joining
 	places   map[ports.PublicKey]int
 	spent    map[ports.PublicKey]bool // offers and recovery keys
 	recovery *Holder
@@ -51,8 +63,26 @@ func NewChain(pool ports.PoolID) *Chain {
 func (c *Chain) Clone() *Chain {
 	clone := *c
 	clone.members, clone.places, clone.spent = slices.Clone(c.members), maps.Clone(c.places), maps.Clone(c.spent)
+	clone.hashes = slices.Clone(c.hashes)
 	return &clone
 }
+
+// Passed reports whether the chain has, or once had, this head.
+func (c *Chain) Passed(head ports.ChainHead) bool {
+	return head.Length == 0 || head.Length <= c.Head.Length && c.hashes[head.Length-1] == head.Hash
+}
+
+// RecoveryKey returns the one in force. A pool may have none.
+func (c *Chain) RecoveryKey() (ports.PublicKey, bool) {
+	if c.recovery == nil {
+		return ports.PublicKey{}, false
+	}
+	return c.recovery.Key, true
+}
+
+// IsKeeper reports whether a device has seen the recovery key, which must be
+// replaced when another unseats it.
+func (c *Chain) IsKeeper(device ports.PublicKey) bool { return slices.Contains(c.keepers, device) }
 
 // Member returns what the chain knows of a device. A stranger has no role.
 func (c *Chain) Member(device ports.PublicKey) (Member, bool) {
@@ -107,14 +137,14 @@ func (c *Chain) Apply(e Entry) error {
 		if endsOwning(subject.Role, e.Role) {
 			subject.OwnerManifest = e.manifest
 		}
-		subject.Role = e.Role
+		subject.Role, subject.wasWriter = e.Role, subject.wasWriter || e.Role.CanWrite()
 	}
 	if e.has(hasEpoch) {
 		c.Epoch, c.RotationDue = e.Hash, false
 	} else if e.Action == Remove {
 		c.RotationDue = true
 	}
-	c.Head = ports.ChainHead{Length: e.Number, Hash: e.Hash}
+	c.Head, c.hashes = e.Head(), append(c.hashes, e.Hash)
 	return nil
 }
 
@@ -133,7 +163,7 @@ func (c *Chain) recoveryAfter(e Entry) (*Holder, []ports.PublicKey) {
 }
 
 func (c *Chain) unseatsKeeper(e Entry) bool {
-	return e.has(hasSubject) && e.Role != ports.Owner && slices.Contains(c.keepers, e.Subject)
+	return e.has(hasSubject) && e.Role != ports.Owner && c.IsKeeper(e.Subject)
 }
 
 // recipients lists, in order, whom e must wrap the key for: everyone who is to

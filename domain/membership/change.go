@@ -83,6 +83,10 @@ func (c *Chain) seal(e *Entry, keys *Keyring, change Change) error {
 	if e.has(hasEpoch) {
 		secret, held = NewSecret(), true
 		e.commitment, e.sealedKeys = secret.commitment(), keys.sealEarlier(secret)
+	} else if e.Action == Recover && !held {
+		// A bad wrap must not disarm the recovery key. The new owner gets a useless
+		// one in turn, and rotates.
+		secret, held = NewSecret(), true
 	}
 	names := envelope.NewBox(secret[:], nameLabel)
 	if e.has(hasPoolName) {
@@ -99,7 +103,7 @@ func (c *Chain) seal(e *Entry, keys *Keyring, change Change) error {
 			return ErrNoKey
 		}
 		sealed, err := holder.wrap(secret)
-		if err != nil && !c.knows(holder.Key) {
+		if err != nil && !c.Knows(holder.Key) {
 			return wire.ErrMalformed.Withf("the new device's encryption key is not valid")
 		} else if err != nil {
 			sealed = make([]byte, wrapBytes) // a member's bad key must not stop a rotation

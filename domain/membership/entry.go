@@ -93,6 +93,9 @@ func (e Entry) PoolID() ports.PoolID {
 	return e.Pool
 }
 
+// Head returns the head of the chain that ends with the entry.
+func (e Entry) Head() ports.ChainHead { return ports.ChainHead{Length: e.Number, Hash: e.Hash} }
+
 func (e Entry) has(part parts) bool { return e.parts&part != 0 }
 
 // ParseEntry reads an entry, and checks that its signer signed it. Whether the

@@ -18,8 +18,8 @@ func (c *Chain) objection(e Entry) string {
 	case e.has(hasSubject) && (e.Role == ports.Removed) != (e.Action == Remove),
 		(e.Action == Genesis || e.Action == Recover) && e.Role != ports.Owner:
 		return "its action cannot give that role"
-	case e.has(hasNewcomer) && c.knows(e.Subject),
-		e.has(hasRecovery) && (c.knows(e.recovery.Key) || e.recovery.Key == e.Subject):
+	case e.has(hasNewcomer) && c.Knows(e.Subject),
+		e.has(hasRecovery) && (c.Knows(e.recovery.Key) || e.recovery.Key == e.Subject):
 		return "a key cannot enter the pool twice"
 	case e.has(hasNewcomer) && c.count(ports.MemberRole.CanRead) >= wire.MaxDevices:
 		return "the pool has 1,000 devices"
@@ -70,7 +70,7 @@ func (c *Chain) partsOf(e Entry) parts {
 		// A device that steps down must not choose the keys that follow it.
 		byAnother := e.Signer != e.Subject
 		return hasSubject |
-			when(endsWriting(subject.Role, e.Role) || endsOwning(subject.Role, e.Role), hasManifest) |
+			when(NeedsManifest(subject.Role, e.Role), hasManifest) |
 			when(byAnother && e.Action == Remove, hasEpoch) |
 			when(byAnother && c.unseatsKeeper(e), hasRecovery)
 	}
@@ -84,7 +84,8 @@ func when(condition bool, part parts) parts {
 	return 0
 }
 
-func (c *Chain) knows(key ports.PublicKey) bool {
+// Knows reports whether the chain has had this device key, recovery key or locator.
+func (c *Chain) Knows(key ports.PublicKey) bool {
 	_, member := c.places[key]
 	return member || c.spent[key]
 }
@@ -99,6 +100,11 @@ func (c *Chain) count(matches func(ports.MemberRole) bool) (n int) {
 }
 
 func isOwner(role ports.MemberRole) bool { return role == ports.Owner }
+
+// NeedsManifest reports whether a change of role ends a right.
+func NeedsManifest(from, to ports.MemberRole) bool {
+	return endsWriting(from, to) || endsOwning(from, to)
+}
 
 func endsWriting(from, to ports.MemberRole) bool { return from.CanWrite() && !to.CanWrite() }
 

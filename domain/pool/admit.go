@@ -24,6 +24,8 @@ type Request struct {
 	Peer    Peer
 	Size    int64 // of the body, or -1 if unknown
 	Body    io.Reader
+
+	recoveryMay bool // the pool's recovery key passes for a member
 }
 
 // call is a request whose signature holds.
@@ -32,6 +34,8 @@ type call struct {
 	pool ports.PoolID
 	body []byte
 	held int64 // of the relay's budget for bodies
+
+	recovering bool // signed by the recovery key
 }
 
 func (r *Relay) verify(request Request) (*call, error) {
@@ -61,6 +65,9 @@ func (r *Relay) admitMember(ctx context.Context, pool ports.PoolID, request Requ
 			err := r.view(ctx, pool, func(state ports.PoolState, view ports.PoolView) error {
 				return r.rosters.authorize(ctx, state, view, c.Device, toRead)
 			})
+			if request.recoveryMay && errors.Is(err, wire.ErrNotMember) {
+				err = r.admitRecovery(ctx, c)
+			}
 			return orIfMissing(err, wire.ErrNotMember)
 		})
 		if err != nil {
@@ -77,16 +84,28 @@ func (r *Relay) admitMember(ctx context.Context, pool ports.PoolID, request Requ
 	return c, nil
 }
 
+func (r *Relay) admitRecovery(ctx context.Context, c *call) error {
+	chain, err := r.currentChain(ctx, c.pool)
+	if err != nil {
+		return err
+	}
+	if key, inForce := chain.RecoveryKey(); !inForce || key != c.Device {
+		return wire.ErrNotMember
+	}
+	c.recovering = true
+	return nil
+}
+
 // admitBearer admits a key that is no member, if vouch finds a grant or an
 // invitation in its body, and spends its nonce.
-func (r *Relay) admitBearer(ctx context.Context, request Request, vouch func(*call) error) (*call, error) {
+func (r *Relay) admitBearer(ctx context.Context, request Request, maxBody int64, vouch func(*call) error) (*call, error) {
 	c, err := r.verify(request)
 	if err != nil {
 		return nil, err
 	}
 	defer r.release(c)
 	err = r.asStranger(request.Peer, func() error {
-		if err := r.readBody(c, request, maxSmallBody); err != nil {
+		if err := r.readBody(c, request, maxBody); err != nil {
 			return err
 		}
 		return vouch(c)

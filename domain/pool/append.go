@@ -15,12 +15,19 @@ import (
 // Append stores all of a member's envelopes or none, and returns their
 // sequences once they are durable.
 func (r *Relay) Append(ctx context.Context, pool ports.PoolID, request Request) ([]ports.Seq, error) {
+	return r.takeRecords(ctx, pool, request, false)
+}
+
+func (r *Relay) takeRecords(ctx context.Context, pool ports.PoolID, request Request, healing bool) ([]ports.Seq, error) {
 	c, err := r.admitMember(ctx, pool, request, wire.MaxRequestBytes)
 	if err != nil {
 		return nil, err
 	}
 	defer r.release(c)
-	envelopes, refusal := parseEnvelopes(c)
+	envelopes, refusal := parseEnvelopes(c, healing)
+	if refusal == nil && healing {
+		refusal = r.vetHealed(ctx, pool, envelopes)
+	}
 	if refusal != nil {
 		if err := r.spend(ctx, c); err != nil {
 			return nil, err
@@ -28,14 +35,14 @@ func (r *Relay) Append(ctx context.Context, pool ports.PoolID, request Request) 
 		return nil, refusal
 	}
 	if forgetsAny(envelopes) {
-		return r.appendForgetting(ctx, c, appending{envelopes: envelopes})
+		return r.appendForgetting(ctx, c, appending{envelopes: envelopes, healing: healing})
 	}
 	ctx, cancel := context.WithTimeout(ctx, route.Patience)
 	defer cancel()
 	var done outcome
 	spent := false
 	err = r.router.OnPool(ctx, pool, func(at ports.Route) error {
-		records := &appending{at, envelopes}
+		records := &appending{at, envelopes, healing}
 		if !spent {
 			// In one database, the nonce and the records share a commit.
 			if done, err = r.spendWith(ctx, c, records); err != nil {
@@ -54,7 +61,7 @@ func (r *Relay) Append(ctx context.Context, pool ports.PoolID, request Request) 
 	return done.seqs, err
 }
 
-func parseEnvelopes(c *call) ([]envelope.Envelope, error) {
+func parseEnvelopes(c *call, healing bool) ([]envelope.Envelope, error) {
 	frames, err := wire.ParseFrames(c.body)
 	if err != nil {
 		return nil, err
@@ -68,9 +75,9 @@ func parseEnvelopes(c *call) ([]envelope.Envelope, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case e.Author != c.Device || e.Pool != c.pool:
+		case e.Author != c.Device && !healing || e.Pool != c.pool:
 			return nil, wire.ErrNotAuthor
-		case !e.HasBody():
+		case !e.HasBody() && !healing:
 			return nil, wire.ErrMalformed.Withf("record %d has no body", i+1)
 		}
 		envelopes[i] = e
@@ -125,12 +132,16 @@ func (t *tail) append(author ports.PublicKey, request *appending) ([]ports.Seq, 
 	if err := fence.Check(t.state.Fence, request.route); err != nil {
 		return nil, err
 	}
-	if err := t.roster.authorize(author, toWrite); err != nil {
+	needs := toWrite
+	if request.healing {
+		needs = toRead
+	}
+	if err := t.roster.authorize(author, needs); err != nil {
 		return nil, err
 	}
 	for i := range request.envelopes {
 		switch e := &request.envelopes[i]; {
-		case e.Epoch == t.state.Epoch && !t.state.RotationDue, t.stored[e.ID] != 0:
+		case e.Epoch == t.state.Epoch && !t.state.RotationDue, t.stored[e.ID] != 0, request.healing:
 		case e.Epoch != t.state.Epoch:
 			return nil, wire.ErrStaleEpoch
 		default:

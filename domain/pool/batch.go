@@ -30,6 +30,7 @@ type spending struct {
 type appending struct {
 	route     ports.Route
 	envelopes []envelope.Envelope
+	healing   bool // they are verified, and of any author and epoch
 }
 
 // outcome is a task's answer. A nonce may be spent though its append is refused.

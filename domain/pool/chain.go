@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"math"
 
 	"github.com/tarnmem/tarn/domain/membership"
 	"github.com/tarnmem/tarn/domain/wire"
@@ -34,9 +35,9 @@ func (r *Relay) Extend(ctx context.Context, pool ports.PoolID, request Request) 
 				return err
 			}
 			if refusal == nil && state.Heads.Chain.Hash == entry.Previous {
-				return storeEntry(ctx, state, tx, chain, entry)
+				return storeEntries(ctx, state, tx, chain, entry)
 			}
-			stored, err := tx.Entries(ctx, entry.Number-1, entry.Number)
+			stored, err := tx.Entries(ctx, entry.Number-1, min(entry.Number, state.Heads.Chain.Length))
 			switch {
 			case err != nil:
 				return err
@@ -54,56 +55,105 @@ func (r *Relay) Extend(ctx context.Context, pool ports.PoolID, request Request) 
 	})
 }
 
+// Suspend has the relay refuse a device for an owner, or serve it again. The
+// device's history then stands still while the owner writes its manifest.
+func (r *Relay) Suspend(ctx context.Context, pool ports.PoolID, key ports.PublicKey, suspended bool, request Request) error {
+	return r.asMember(ctx, pool, request, 0, func(c *call) error {
+		if key == c.Device {
+			return wire.ErrMalformed.Withf("a device cannot suspend itself")
+		}
+		return r.update(ctx, pool, func(state ports.PoolState, tx ports.PoolTx) error {
+			current, err := r.rosters.read(ctx, state, tx)
+			if err != nil {
+				return err
+			}
+			device := current.devices[key]
+			if err := current.authorize(c.Device, toInvite); err != nil || !device.Role.CanRead() || device.Suspended == suspended {
+				return err
+			}
+			state.Changes++
+			device.Suspended, device.Changed = suspended, state.Changes
+			if err := tx.PutDevice(ctx, device); err != nil {
+				return err
+			}
+			return tx.PutState(ctx, state)
+		})
+	})
+}
+
 // currentChain returns the caller's own copy of a pool's chain.
 func (r *Relay) currentChain(ctx context.Context, pool ports.PoolID) (*membership.Chain, error) {
 	chain := membership.NewChain(pool)
 	if cached, ok := r.chains.Get(pool); ok {
 		chain = cached.Clone()
 	}
-	for caughtUp := false; !caughtUp; {
-		var entries []ports.ChainEntry
-		err := r.view(ctx, pool, func(state ports.PoolState, view ports.PoolView) (err error) {
-			caughtUp = state.Heads.Chain.Length <= chain.Head.Length+replayStep
-			entries, err = view.Entries(ctx, chain.Head.Length, chain.Head.Length+replayStep)
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range entries {
-			if _, err := chain.Extend(entry.Entry); err != nil {
-				r.chains.Remove(pool)
-				return nil, ports.ErrInternal.Withf("entry %d of %s does not apply", entry.Number, pool).Wrap(err)
-			}
-		}
-		caughtUp = caughtUp || len(entries) == 0
+	err := r.replay(ctx, chain, math.MaxInt64)
+	if errors.Is(err, wire.ErrChainMoved) {
+		chain = membership.NewChain(pool)
+		err = r.replay(ctx, chain, math.MaxInt64)
+	}
+	if err != nil {
+		return nil, err
 	}
 	r.chains.Add(pool, chain.Clone())
 	return chain, nil
 }
 
-// storeEntry writes the entry that chain has just applied, and all that the
-// relay derives from it.
-func storeEntry(ctx context.Context, state ports.PoolState, tx ports.PoolTx, chain *membership.Chain, entry membership.Entry) error {
-	state.Changes++
+// replay extends chain by the stored entries, up to a length. It returns
+// [wire.ErrChainMoved] if the stored chain has replaced this one.
+func (r *Relay) replay(ctx context.Context, chain *membership.Chain, length int64) error {
+	for {
+		var entries []ports.ChainEntry
+		var head ports.ChainHead
+		err := r.view(ctx, chain.Pool, func(state ports.PoolState, view ports.PoolView) (err error) {
+			head = state.Heads.Chain
+			entries, err = view.Entries(ctx, chain.Head.Length, min(chain.Head.Length+replayStep, head.Length, length))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			if _, err := chain.Extend(entry.Entry); errors.Is(err, wire.ErrChainMoved) {
+				return err
+			} else if err != nil {
+				return ports.ErrInternal.Withf("entry %d of %s does not apply", entry.Number, chain.Pool).Wrap(err)
+			}
+		}
+		if chain.Head == head || chain.Head.Length == length {
+			return nil
+		} else if len(entries) == 0 {
+			return wire.ErrChainMoved
+		}
+	}
+}
+
+// storeEntries writes the entries that chain has just applied, and all that the
+// relay derives from them.
+func storeEntries(ctx context.Context, state ports.PoolState, tx ports.PoolTx, chain *membership.Chain, entries ...membership.Entry) error {
+	for _, entry := range entries {
+		state.Changes++
+		if err := storeEntry(ctx, tx, entry, state.Changes); err != nil {
+			return err
+		}
+	}
 	state.Heads.Chain, state.Epoch, state.RotationDue = chain.Head, chain.Epoch, chain.RotationDue
-	if err := tx.PutEntry(ctx, ports.ChainEntry{Number: entry.Number, Entry: entry.Bytes(), Changed: state.Changes}); err != nil {
+	return tx.PutState(ctx, state)
+}
+
+func storeEntry(ctx context.Context, tx ports.PoolTx, entry membership.Entry, change ports.Change) error {
+	err := tx.PutEntry(ctx, ports.ChainEntry{Number: entry.Number, Entry: entry.Bytes(), Changed: change})
+	if err != nil || entry.Action == membership.Rotate {
 		return err
 	}
-	if entry.Action != membership.Rotate {
-		if err := tx.PutDevice(ctx, ports.Device{Key: entry.Subject, Role: entry.Role, Changed: state.Changes}); err != nil {
-			return err
-		}
+	err = tx.PutDevice(ctx, ports.Device{Key: entry.Subject, Role: entry.Role, Changed: change})
+	if err != nil || entry.Action != membership.Add {
+		return err
 	}
-	if entry.Action == membership.Add {
-		offer, err := tx.Offer(ctx, entry.Offer)
-		if err == nil {
-			offer.State, offer.Claimant, offer.Claim, offer.Changed = ports.OfferAccepted, entry.Subject, nil, state.Changes
-			err = tx.PutOffer(ctx, offer)
-		}
-		if err != nil && !errors.Is(err, ports.ErrNoRow) {
-			return err
-		}
+	offer, err := tx.Offer(ctx, entry.Offer)
+	if err != nil {
+		return orIfMissing(err, nil)
 	}
-	return tx.PutState(ctx, state)
+	offer.State, offer.Claimant, offer.Claim, offer.Changed = ports.OfferAccepted, entry.Subject, nil, change
+	return tx.PutOffer(ctx, offer)
 }

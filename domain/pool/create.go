@@ -18,7 +18,7 @@ func (r *Relay) Create(ctx context.Context, request Request) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*route.Patience)
 	defer cancel()
 	var creation ports.Creation
-	c, err := r.admitBearer(ctx, request, func(c *call) error {
+	c, err := r.admitBearer(ctx, request, maxSmallBody, func(c *call) error {
 		if err := json.Unmarshal(c.body, &creation); err != nil {
 			return wire.ErrMalformed.Wrap(err)
 		}
@@ -39,6 +39,10 @@ func (r *Relay) Create(ctx context.Context, request Request) error {
 	if err != nil {
 		return err
 	}
+	return r.found(ctx, c, creation)
+}
+
+func (r *Relay) found(ctx context.Context, c *call, creation ports.Creation) error {
 	shard, err := r.place(ctx, c.pool)
 	if err != nil {
 		return err

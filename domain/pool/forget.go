@@ -20,7 +20,7 @@ func (r *Relay) appendForgetting(ctx context.Context, c *call, request appending
 	}
 	err = r.update(ctx, c.pool, func(state ports.PoolState, tx ports.PoolTx) (err error) {
 		log := tail{state: state}
-		if log.roster, err = r.rosters.at(state, func(ports.PoolID) ([]ports.Device, error) { return tx.Devices(ctx, 0) }); err != nil {
+		if log.roster, err = r.rosters.read(ctx, state, tx); err != nil {
 			return err
 		}
 		if log.stored, err = tx.Find(ctx, ports.Map(request.envelopes, func(e envelope.Envelope) ports.RecordID { return e.ID })); err != nil {

@@ -38,7 +38,7 @@ func (r *Relay) Offer(ctx context.Context, pool ports.PoolID, locator ports.Publ
 // Claim takes an invitation for a newcomer, or reports on the one that it took.
 func (r *Relay) Claim(ctx context.Context, pool ports.PoolID, locator ports.PublicKey, request Request) (ports.OfferStatus, error) {
 	var offer ports.Offer
-	c, err := r.admitBearer(ctx, request, func(c *call) error {
+	c, err := r.admitBearer(ctx, request, maxSmallBody, func(c *call) error {
 		c.pool = pool
 		if claimant, err := (membership.Offer{Pool: pool, Locator: locator}).Claimant(c.body); err != nil {
 			return err

@@ -44,12 +44,14 @@ func checkCursor(ctx context.Context, view ports.LogView, at ports.Cursor) error
 }
 
 // Chain gives send the page of chain entries that follows the first after ones.
+// The recovery key may read it too.
 func (r *Relay) Chain(ctx context.Context, pool ports.PoolID, after int64, request Request, send func(ports.Page)) error {
+	request.recoveryMay = true
 	return r.servePage(ctx, pool, request, send, func(state ports.PoolState, view ports.PoolView, fit fitter) (page ports.Page, _ error) {
 		if after >= state.Heads.Chain.Length {
 			return page, nil
 		}
-		count, err := fit(view.EntrySizes(ctx, after, after+wire.MaxRecords))
+		count, err := fit(view.EntrySizes(ctx, after, min(after+wire.MaxRecords, state.Heads.Chain.Length)))
 		if err != nil {
 			return page, err
 		}
@@ -82,7 +84,7 @@ func (r *Relay) sendPage(ctx context.Context, c *call, send func(ports.Page), re
 	}
 	var page ports.Page
 	err := r.view(ctx, c.pool, func(state ports.PoolState, view ports.PoolView) (err error) {
-		if err := r.rosters.authorize(ctx, state, view, c.Device, toRead); err != nil {
+		if err := r.rosters.authorize(ctx, state, view, c.Device, toRead); err != nil && !c.recovering {
 			return err
 		}
 		page, err = read(state, view, fit)

@@ -107,6 +107,6 @@ func plant(ctx context.Context, pools ports.PoolStore, provision ports.Provision
 			return nil
 		}
 		state.Fence, state.Label = ports.Fence{Serving: true, Generation: firstGeneration}, provision.Label
-		return storeEntry(ctx, state, tx, chain, genesis)
+		return storeEntries(ctx, state, tx, chain, genesis)
 	})
 }

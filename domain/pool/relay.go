@@ -14,6 +14,7 @@ import (
 	"github.com/tarnmem/tarn/domain/fence"
 	"github.com/tarnmem/tarn/domain/membership"
 	"github.com/tarnmem/tarn/domain/route"
+	"github.com/tarnmem/tarn/domain/wire"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -36,6 +37,7 @@ type Relay struct {
 	strangers *limiter[Peer]
 	bodies    *uploads
 	pages     *semaphore.Weighted
+	grafts    *semaphore.Weighted // strangers' share of bodies
 	rosters   *rosters
 	chains    *lru.Cache[ports.PoolID, *membership.Chain]
 
@@ -55,6 +57,7 @@ func NewRelay(ctx context.Context, shards *route.Shards, limit ports.RateLimit, 
 		strangers:  newLimiter[Peer](limit),
 		bodies:     &uploads{byDevice: map[ports.PublicKey]int64{}},
 		pages:      semaphore.NewWeighted(pageBudget),
+		grafts:     semaphore.NewWeighted(wire.MaxRequestBytes),
 		rosters:    newRosters(),
 		chains:     newCache[ports.PoolID, *membership.Chain](cachedChains),
 		committers: map[ports.ShardName]*committer{},

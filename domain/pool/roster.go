@@ -14,6 +14,7 @@ const cachedRosters = 1 << 14
 // roster is a pool's devices at one reading of its change counter.
 type roster struct {
 	changes ports.Change
+	chain   ports.ChainHead // a restored counter may come to the same reading again
 	devices map[ports.PublicKey]ports.Device
 }
 
@@ -27,9 +28,8 @@ var (
 )
 
 func (r *roster) authorize(key ports.PublicKey, needs right) error {
-	device, known := r.devices[key]
-	switch {
-	case !known:
+	switch device := r.devices[key]; {
+	case device.Role == "":
 		return wire.ErrNotMember
 	case device.Role == ports.Removed:
 		return wire.ErrRemoved
@@ -50,14 +50,14 @@ func newRosters() *rosters { return &rosters{newCache[ports.PoolID, *roster](cac
 
 // at returns the roster that goes with state, which read can supply.
 func (r *rosters) at(state ports.PoolState, read func(ports.PoolID) ([]ports.Device, error)) (*roster, error) {
-	if cached, ok := r.cache.Get(state.ID); ok && cached.changes == state.Changes {
+	if cached, ok := r.cache.Get(state.ID); ok && cached.changes == state.Changes && cached.chain == state.Heads.Chain {
 		return cached, nil
 	}
 	devices, err := read(state.ID)
 	if err != nil {
 		return nil, err
 	}
-	current := &roster{state.Changes, make(map[ports.PublicKey]ports.Device, len(devices))}
+	current := &roster{state.Changes, state.Heads.Chain, make(map[ports.PublicKey]ports.Device, len(devices))}
 	for _, device := range devices {
 		current.devices[device.Key] = device
 	}
@@ -65,9 +65,13 @@ func (r *rosters) at(state ports.PoolState, read func(ports.PoolID) ([]ports.Dev
 	return current, nil
 }
 
+func (r *rosters) read(ctx context.Context, state ports.PoolState, view ports.MemberView) (*roster, error) {
+	return r.at(state, func(ports.PoolID) ([]ports.Device, error) { return view.Devices(ctx, 0) })
+}
+
 // authorize checks a device against the state that a transaction sees.
 func (r *rosters) authorize(ctx context.Context, state ports.PoolState, view ports.MemberView, key ports.PublicKey, needs right) error {
-	current, err := r.at(state, func(ports.PoolID) ([]ports.Device, error) { return view.Devices(ctx, 0) })
+	current, err := r.read(ctx, state, view)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/tarnmem/tarn/domain/envelope"
+	"github.com/tarnmem/tarn/domain/membership"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -33,6 +34,7 @@ type arrival struct {
 	ports.ArchivedRecord
 	envelope  envelope.Envelope
 	operation []byte
+	vouching  vouching
 }
 
 func parseArrival(raw []byte, seq ports.Seq) arrival {
@@ -66,7 +68,7 @@ func (r *roster) judgeAll(arrivals []arrival, sent map[ports.RecordID][]byte) {
 		workers.Go(func() {
 			for i := range share {
 				if a := &share[i]; a.Standing == "" {
-					a.operation, a.Standing, a.Reason = r.judge(a.envelope, bytes.Equal(a.Envelope, sent[a.ID]))
+					a.operation, a.Standing, a.Reason = r.judge(a.envelope, a.vouching, bytes.Equal(a.Envelope, sent[a.ID]))
 				}
 			}
 		})
@@ -75,7 +77,7 @@ func (r *roster) judgeAll(arrivals []arrival, sent map[ports.RecordID][]byte) {
 }
 
 // judge returns an envelope's operation, or else why it does not count.
-func (r *roster) judge(e envelope.Envelope, verified bool) ([]byte, ports.Standing, ports.Code) {
+func (r *roster) judge(e envelope.Envelope, vouched vouching, verified bool) ([]byte, ports.Standing, ports.Code) {
 	author, _ := r.chain.Member(e.Author)
 	key, held := r.keys[e.Epoch]
 	switch {
@@ -83,11 +85,10 @@ func (r *roster) judge(e envelope.Envelope, verified bool) ([]byte, ports.Standi
 		return nil, ports.StandingForged, reasonOtherPool
 	case !verified && e.Verify() != nil:
 		return nil, ports.StandingForged, reasonForged
-	case !author.Role.CanWrite() && len(author.Manifest) == 0:
-		return nil, ports.StandingQuarantined, reasonNotWriter
-	case !author.Role.CanWrite():
-		// It counts only if it leads to a head of the manifest, which is not checked here.
+	case !vouched.checked && restsOnManifest(author, e):
 		return nil, ports.StandingPostponed, reasonFormerWriter
+	case !author.Role.CanWrite() && !vouched.asWriter:
+		return nil, ports.StandingQuarantined, reasonNotWriter
 	case !e.HasBody():
 		return nil, ports.StandingQuarantined, reasonNoBody
 	case !held && !r.hasEntry(e.Epoch):
@@ -100,6 +101,18 @@ func (r *roster) judge(e envelope.Envelope, verified bool) ([]byte, ports.Standi
 		return nil, ports.StandingQuarantined, reasonUnreadable
 	}
 	return operation, "", ""
+}
+
+// byOwner reports whether an arrival may forget what others wrote.
+func (r *roster) byOwner(a *arrival) bool {
+	return r.role(a.Author) == ports.Owner || a.vouching.asOwner
+}
+
+// restsOnManifest reports whether a record needs a right that its author has
+// lost. Only its later records show whether it still had it.
+func restsOnManifest(author membership.Member, e envelope.Envelope) bool {
+	return !author.Role.CanWrite() && len(author.Manifest) > 0 ||
+		author.Role != ports.Owner && len(author.OwnerManifest) > 0 && len(e.Forgets) > 0
 }
 
 // apply hands on the operations of the arrivals that passed, and archives all.
@@ -128,49 +141,18 @@ func (s *session) apply(ctx context.Context, tx ports.LocalTx, under *roster, ar
 	}
 	records := make([]ports.ArchivedRecord, len(arrivals))
 	for i, a := range arrivals {
-		if records[i] = a.ArchivedRecord; a.Standing == ports.StandingPostponed {
+		if records[i] = a.ArchivedRecord; a.Standing == ports.StandingPostponed && a.Reason != reasonFormerWriter {
 			records[i].Build = s.circumstances(under)
 		}
 	}
 	if err := tx.ArchiveWriter().Put(ctx, s.pool, records); err != nil {
 		return err
 	}
-	return s.bury(ctx, tx, arrivals, func(a *arrival) bool { return under.role(a.Author) == ports.Owner })
+	return s.bury(ctx, tx, arrivals, under.byOwner)
 }
 
 // circumstances names all that a postponement depends on: a later build may
 // know the operation, and a later entry may bring the key.
 func (s *session) circumstances(under *roster) ports.Build {
 	return ports.Build(fmt.Sprintf("%s#%d", s.Build, under.chain.Head.Length))
-}
-
-// reconsiderAtOnce bounds memory, since a record may have 1 MiB.
-const reconsiderAtOnce = 32
-
-// reconsider offers again what was postponed in other circumstances.
-func (s *session) reconsider(ctx context.Context) error {
-	for {
-		var records []ports.ArchivedRecord
-		err := s.Store.View(ctx, func(view ports.LocalView) (err error) {
-			records, err = view.Archive().Postponed(ctx, s.pool, s.circumstances(s.roster), reconsiderAtOnce)
-			return err
-		})
-		if err != nil || len(records) == 0 {
-			return err
-		}
-		arrivals, again := make([]arrival, len(records)), make([]*arrival, len(records))
-		for i, record := range records {
-			arrivals[i], again[i] = parseArrival(record.Envelope, record.Seq), &arrivals[i]
-			arrivals[i].ID, arrivals[i].Orphan = record.ID, record.Orphan
-		}
-		s.roster.judgeAll(arrivals, nil)
-		if err := s.Store.Update(ctx, func(tx ports.LocalTx) error { return s.apply(ctx, tx, s.roster, again) }); err != nil {
-			return err
-		}
-		for _, a := range arrivals {
-			if a.Standing == ports.StandingApplied {
-				s.pulled++
-			}
-		}
-	}
 }

@@ -49,24 +49,24 @@ type session struct {
 	// drafts holds the next batch, by position.
 	drafts map[int64]draft
 
+	// survey is set while the log is read for healing.
+	survey *survey
+
 	meter          *meter
+	healed         bool
 	pushed, pulled int64
 	admitted       []ports.Peer
 }
 
 func (d *Device) open(ctx context.Context, self identity, pool ports.PoolID) (*session, error) {
-	s := &session{Device: d, self: self, pool: pool}
-	var entries [][]byte
+	s := &session{Device: d, self: self, pool: pool, meter: &meter{}}
 	err := d.Store.View(ctx, func(view ports.LocalView) (err error) {
 		if s.replica, err = getReplica(ctx, view, pool); err == nil {
-			entries, err = view.Rosters().Entries(ctx, pool, 0)
+			s.roster, err = s.storedRoster(ctx, view, newRoster(pool))
 		}
 		return err
 	})
 	if err != nil {
-		return nil, err
-	}
-	if s.roster, err = newRoster(pool).extended(self, entries); err != nil {
 		return nil, err
 	}
 	s.relay, err = d.Dialer.Dial(s.replica.Relay, self.Signer)

@@ -9,7 +9,6 @@ import (
 	"github.com/tarnmem/tarn/domain/replica"
 	"github.com/tarnmem/tarn/domain/wire"
 	"github.com/tarnmem/tarn/ports"
-	"github.com/tarnmem/tarn/test/relaytest"
 )
 
 func flipped(raw []byte, at int) []byte {
@@ -160,70 +159,6 @@ func TestAcknowledgedRecordStaysUntilItReturns(t *testing.T) {
 	m.owner.net.onPull = nil
 	m.owner.syncs(1, 0)
 	m.logIsLinear(1)
-}
-
-func TestFormerWritersRecordsAreSetAside(t *testing.T) {
-	m := newTeam(t)
-	bob := m.enroll(ports.Writer)
-	bob.share("before the demotion")
-	bob.syncs(1, 0)
-	m.owner.raw().Change(t, membership.Change{
-		Action: membership.ChangeRole, Subject: bob.raw().Newcomer(), Role: ports.Reader, Manifest: []ports.RecordID{bob.pools()[0].OwnHead},
-	})
-	m.owner.syncs(0, 0)
-	m.owner.reports(replica.ErrPostponed)
-	bob.share("after it")
-	refused(t, bob.sync().Err, wire.ErrRole)
-}
-
-func TestRolledBackRelayIsReportedAndNothingIsLost(t *testing.T) {
-	t.Parallel()
-	rotate := membership.Change{Action: membership.Rotate}
-	// Each case goes on from a backup, and returns the device that has seen more.
-	for name, test := range map[string]struct {
-		after func(m *team, restored *relaytest.Device) *device
-		want  *ports.Error
-	}{
-		"shorter log":   {func(m *team, _ *relaytest.Device) *device { return m.owner }, replica.ErrRolledBack},
-		"shorter chain": {func(m *team, _ *relaytest.Device) *device { m.enroll(ports.Reader); return m.owner }, replica.ErrRolledBack},
-		"unknown":       {func(m *team, _ *relaytest.Device) *device { return m.enroll(ports.Writer) }, replica.ErrRolledBack},
-		"other log": {func(m *team, restored *relaytest.Device) *device {
-			_, err := restored.Append(m.t.Context(), restored.Seal(m.t, "x", "y")...)
-			must(m.t, err)
-			return m.owner
-		}, replica.ErrRolledBack},
-		"fork": {func(m *team, restored *relaytest.Device) *device {
-			m.enroll(ports.Reader)
-			restored.Change(m.t, rotate)
-			return m.owner
-		}, replica.ErrFork},
-		"longer fork": {func(m *team, restored *relaytest.Device) *device {
-			m.enroll(ports.Reader)
-			restored.Change(m.t, rotate)
-			restored.Change(m.t, rotate)
-			return m.owner
-		}, replica.ErrFork},
-	} {
-		t.Run(name, func(t *testing.T) {
-			m := newTeam(t)
-			backup := m.backup()
-			restored := m.owner.raw().At(backup[m.relay.URL])
-			m.owner.share("kept")
-			m.owner.syncs(1, 0)
-			d := test.after(m, restored)
-
-			d.net.moved = backup
-			d.net.before = once("append", func() error { t.Error("the device pushed"); return nil })
-			d.share("waits")
-			refused(t, d.sync().Err, test.want)
-			d.reports(test.want)
-			d.knows("kept")
-
-			d.net.moved, d.net.before = nil, nil
-			d.syncs(1, 0)
-			d.reports()
-		})
-	}
 }
 
 func TestUnsignedChainEntryIsRefused(t *testing.T) {

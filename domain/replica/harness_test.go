@@ -41,6 +41,7 @@ func refused(t *testing.T, err, want error) {
 type notebook struct {
 	mu       sync.Mutex
 	notes    []string
+	byRecord map[ports.RecordID]string
 	upgraded bool
 	failure  error
 }
@@ -60,10 +61,20 @@ func (n *notebook) Apply(_ context.Context, _ ports.LocalTx, _ ports.PoolID, del
 		case strings.HasPrefix(text, "future") && !n.upgraded:
 			return ports.Postponed
 		default:
-			n.notes = append(n.notes, text)
+			n.notes, n.byRecord[delivery.Record] = append(n.notes, text), text
 			return ports.Applied
 		}
 	}), nil
+}
+
+func (n *notebook) Retract(_ context.Context, _ ports.LocalTx, _ ports.PoolID, records []ports.RecordID) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, record := range records {
+		i := slices.Index(n.notes, n.byRecord[record])
+		n.notes = slices.Delete(n.notes, i, i+1)
+	}
+	return nil
 }
 
 // hastyClock shortens every wait.
@@ -119,6 +130,16 @@ func (l link) Create(ctx context.Context, creation ports.Creation) error {
 
 func (l link) Extend(ctx context.Context, pool ports.PoolID, entry []byte) error {
 	_, err := through(l, "extend", func() (struct{}, error) { return struct{}{}, l.Relay.Extend(ctx, pool, entry) }, nil)
+	return err
+}
+
+func (l link) Suspend(ctx context.Context, pool ports.PoolID, device ports.PublicKey, suspended bool) error {
+	_, err := through(l, "suspend", func() (struct{}, error) { return struct{}{}, l.Relay.Suspend(ctx, pool, device, suspended) }, nil)
+	return err
+}
+
+func (l link) HealLog(ctx context.Context, pool ports.PoolID, envelopes [][]byte) error {
+	_, err := through(l, "heal", func() (struct{}, error) { return struct{}{}, l.Relay.HealLog(ctx, pool, envelopes) }, nil)
 	return err
 }
 
@@ -209,7 +230,7 @@ func (m *team) newDevice() *device {
 }
 
 func (m *team) deviceOn(home ports.Home, database ports.DatabaseURL) *device {
-	d := &device{team: m, home: home, database: database, book: &notebook{}, clock: &hastyClock{}}
+	d := &device{team: m, home: home, database: database, book: &notebook{byRecord: map[ports.RecordID]string{}}, clock: &hastyClock{}}
 	d.net = &network{Dialer: relayclient.Dialer{Clock: d.clock, NoRetries: true}}
 	d.Device = &replica.Device{
 		Store: testdb.OpenURL(m.t, database, ports.RoleLocal).Local(), Keys: keyfile.New(home),

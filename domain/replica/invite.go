@@ -26,16 +26,13 @@ type Invitation struct {
 // Invite publishes an offer of a role in a pool. [Device.AwaitNewcomer], or any
 // later sync, accepts the claim on it.
 func (d *Device) Invite(ctx context.Context, nameOrID string, role ports.MemberRole) (Invitation, error) {
-	pool, _, err := Members(ctx, d.Store, nameOrID)
+	var s *session
+	pool, err := d.administer(ctx, nameOrID, func(opened *session) error {
+		s = opened
+		return nil
+	})
 	if err != nil {
 		return Invitation{}, err
-	}
-	s, err := d.reopen(ctx, pool.Pool)
-	if err != nil {
-		return Invitation{}, err
-	}
-	if _, err := s.readChain(ctx); err != nil {
-		return Invitation{}, s.explain(err)
 	}
 	if s.roster.role(s.self.Key()) != ports.Owner {
 		return Invitation{}, wire.ErrRole.Withf("only an owner of the pool may invite")
@@ -155,7 +152,7 @@ func (s *session) accept(ctx context.Context, invite ports.Invite, claim []byte)
 		return ErrClaimInvalid.Withf("an invitation was withdrawn, because the claim on it does not verify")
 	}
 	change := membership.Change{Action: membership.Add, Subject: newcomer, Role: invite.Role, Offer: invite.Locator}
-	err = s.extend(ctx, change, func(chain *membership.Chain) bool { return !chain.OfferUsed(invite.Locator) })
+	err = s.extend(ctx, s.while(func(chain *membership.Chain) bool { return !chain.OfferUsed(invite.Locator) }, change))
 	if voucherRefused(err) || isAny(err, membership.ErrEntryRefused, wire.ErrMalformed) {
 		return ErrClaimInvalid.Withf("%s: %s", ErrClaimInvalid, err)
 	}

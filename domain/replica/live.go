@@ -135,7 +135,7 @@ func (f *follower) follow(ctx context.Context) error {
 		return err
 	}
 	relay := &prefetching{Relay: s.relay}
-	s.relay, s.meter = relay, &meter{}
+	s.relay = relay
 	wait := ports.Wait{Entries: s.roster.chain.Head.Length, Limit: wire.MaxWait}
 	if wait.Claims, err = s.deadClaims(ctx); err != nil {
 		return err
@@ -155,6 +155,9 @@ func (f *follower) follow(ctx context.Context) error {
 				return err
 			}
 			relay.page = nil
+			if err := s.reconsider(ctx); err != nil {
+				return err
+			}
 		case f.Clock.Now().Sub(asked) < wait.Limit-time.Second:
 			return nil // a claim has come, or the relay is stopping
 		}

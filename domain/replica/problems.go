@@ -1,6 +1,9 @@
 package replica
 
-import "github.com/tarnmem/tarn/ports"
+import (
+	"github.com/tarnmem/tarn/domain/wire"
+	"github.com/tarnmem/tarn/ports"
+)
 
 const startOver = "put device.key back from a backup; without one, move the memories to a new TARN_HOME with `tarn export --all-projects` and `tarn import`, and ask for a new invitation"
 
@@ -18,12 +21,24 @@ var (
 	ErrGrantNeeded   = ports.NewError(ports.Denied, "grant_required", "creating a pool takes a grant", "ask the relay's operator to run `tarn grant issue`, and give its code with --grant or TARN_GRANT")
 )
 
+// Why a change to a pool's members is not made.
+var (
+	ErrDeviceUnknown   = ports.NewError(ports.NotFound, "device_unknown", "", "run `tarn pool members`")
+	ErrDeviceAmbiguous = ports.NewError(ports.Invalid, "device_ambiguous", "", "")
+	ErrLastOwner       = ports.NewError(ports.Conflict, "last_owner", "this device is the pool's only owner", "make another an owner with `tarn pool role`; `tarn pool leave --local` only drops the pool from this device")
+	ErrNoRecovery      = ports.NewError(ports.NotFound, "recovery_absent", "this device does not hold the pool's recovery key: it was exported, or made elsewhere", "an owner can add --new to replace it; earlier files then stop working")
+	ErrRecoveryVoid    = ports.NewError(ports.Denied, "recovery_void", "the relay does not know this recovery key: it was replaced, or the pool is not there", "use the newest recovery file, and --relay if the pool has moved")
+)
+
+var errRemoved = wire.ErrRemoved.WithHint("its memories stay; `tarn pool leave` drops the pool from this device")
+
 const tellOperator = "nothing on this device is lost; tell the relay's operator"
 
 // Why a sync fails.
 var (
-	ErrRolledBack   = ports.NewError(ports.Conflict, "relay_rolled_back", "the relay was rolled back or replaced", tellOperator)
-	ErrFork         = ports.NewError(ports.Conflict, "membership_fork", "the relay's list of members contradicts the one that this device has seen", "nothing on this device is lost, and it sends nothing more; tell the pool's owners and the relay's operator")
+	ErrRolledBack   = ports.NewError(ports.Conflict, "relay_rolled_back", "the relay was rolled back or replaced", "run `tarn sync`, which refills it; if this repeats, tell the relay's operator")
+	ErrFork         = ports.NewError(ports.Conflict, "membership_fork", "the relay's list of members contradicts the one that this device has seen", "nothing on this device is lost, and it sends nothing more. Ask an owner which is right: `tarn repair` takes the relay's, and an owner's `tarn pool relocate --replace` gives the relay its own")
+	ErrPoolMissing  = ports.NewError(ports.Conflict, "pool_missing", "the relay does not have the pool, or this device's place in it", "nothing on this device is lost; a member brings the pool back with `tarn pool relocate POOL URL --grant CODE`")
 	ErrChainInvalid = ports.NewError(ports.Denied, "membership_invalid", "the relay sent a list of members that does not verify", "upgrade tarn; if that does not help, tell the relay's operator")
 	ErrLogDamaged   = ports.NewError(ports.Conflict, "log_damaged", "the relay's records do not add up to its digest of them", tellOperator)
 	ErrWithheld     = ports.NewError(ports.Conflict, "records_withheld", "the relay does not return records that it accepted", "they stay in the outbox; run `tarn sync` again, and tell the relay's operator if this repeats")

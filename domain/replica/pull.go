@@ -28,6 +28,9 @@ func (s *session) pull(ctx context.Context) (ports.Seq, error) {
 	}); err != nil {
 		return 0, err
 	}
+	if s.survey != nil {
+		reached = s.survey.end
+	}
 	epoch := s.roster.chain.Epoch
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -109,6 +112,9 @@ func (s *session) commit(ctx context.Context, p page) error {
 	}
 	var pushed, pulled int64
 	_, err := s.update(ctx, s.pool, func(tx ports.LocalTx, replica *ports.Replica) error {
+		if err := s.keepUp(ctx, tx, &p); err != nil {
+			return err
+		}
 		fresh, err := s.news(ctx, tx, p.arrivals)
 		if err != nil {
 			return err
@@ -125,7 +131,7 @@ func (s *session) commit(ctx context.Context, p page) error {
 				own, replica.OwnHead = append(own, a.ID), a.ID
 			}
 		}
-		if p.end.Seq > replica.Cursor.Seq { // another process may be ahead
+		if s.survey == nil && p.end.Seq > replica.Cursor.Seq { // another process may be ahead
 			replica.Cursor = p.end
 		}
 		pushed, err = tx.OutboxWriter().Remove(ctx, s.pool, own)
@@ -135,7 +141,23 @@ func (s *session) commit(ctx context.Context, p page) error {
 		return err
 	}
 	s.pushed, s.pulled = s.pushed+pushed, s.pulled+max(pulled-pushed, 0)
-	s.meter.advance(len(p.arrivals))
+	if s.meter.advance(len(p.arrivals)); s.survey != nil {
+		s.survey.take(p)
+	}
+	return nil
+}
+
+// keepUp judges a page again if the chain has changed while it was under way.
+func (s *session) keepUp(ctx context.Context, view ports.LocalView, p *page) error {
+	current, err := s.storedRoster(ctx, view, p.roster)
+	if err != nil || current == p.roster {
+		return err
+	}
+	for i, a := range p.arrivals {
+		p.arrivals[i] = parseArrival(a.Envelope, a.Seq)
+	}
+	p.roster = current
+	current.judgeAll(p.arrivals, nil)
 	return nil
 }
 

@@ -53,7 +53,7 @@ func (s *session) pushBatch(ctx context.Context) error {
 		return err
 	}
 	if due := func(chain *membership.Chain) bool { return chain.RotationDue }; due(s.roster.chain) {
-		if err := s.extend(ctx, membership.Change{Action: membership.Rotate}, due); err != nil {
+		if err := s.extend(ctx, s.while(due, membership.Change{Action: membership.Rotate})); err != nil {
 			return err
 		}
 	}

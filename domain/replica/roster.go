@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -52,9 +53,18 @@ func (r *roster) extended(self identity, more [][]byte) (*roster, error) {
 	return next, nil
 }
 
-// passes reports whether the chain once had this head.
-func (r *roster) passes(head ports.ChainHead) bool {
-	return head.Length == 0 || head.Length <= r.chain.Head.Length && r.entries[head.Length-1].Hash == head.Hash
+// storedRoster returns the database's roster, which is known unless another
+// step or process has changed the chain.
+func (s *session) storedRoster(ctx context.Context, view ports.LocalView, known *roster) (*roster, error) {
+	replica, err := getReplica(ctx, view, s.pool)
+	if err != nil || replica.Chain == known.chain.Head {
+		return known, err
+	}
+	entries, err := view.Rosters().Entries(ctx, s.pool, 0)
+	if err != nil {
+		return known, err
+	}
+	return newRoster(s.pool).extended(s.self, entries)
 }
 
 func (r *roster) hasEntry(hash ports.Hash) bool {
@@ -87,7 +97,7 @@ func (r *roster) store(ctx context.Context, tx ports.LocalTx, replica *ports.Rep
 	if held.Length > r.chain.Head.Length {
 		return nil // another process is ahead
 	}
-	if !r.passes(held) {
+	if !r.chain.Passed(held) {
 		return ErrFork
 	}
 	var entries [][]byte
@@ -108,21 +118,21 @@ func (r *roster) store(ctx context.Context, tx ports.LocalTx, replica *ports.Rep
 // readChain takes in the relay's chain, and returns where its log ended then. A
 // chain that has this device makes the replica active.
 func (s *session) readChain(ctx context.Context) (ports.Cursor, error) {
-	latest, heads, err := s.fetchChain(ctx)
+	latest, heads, err := s.fetchChain(ctx, s.roster)
 	if err != nil {
 		return ports.Cursor{}, err
 	}
 	if latest.role(s.self.Key()) == "" {
 		return ports.Cursor{}, wire.ErrNotMember
 	}
-	if latest == s.roster && s.replica.State == ports.ReplicaActive {
+	if latest == s.roster && s.replica.State == ports.ReplicaActive && s.replica.Role != ports.Removed {
 		return heads.Log, nil
 	}
 	stored, err := s.update(ctx, s.pool, func(tx ports.LocalTx, replica *ports.Replica) error {
 		if replica.State != ports.ReplicaActive {
 			replica.State, replica.Problem = ports.ReplicaActive, nil
 		}
-		return latest.store(ctx, tx, replica)
+		return s.adopt(ctx, tx, replica, latest)
 	})
 	if err != nil {
 		return ports.Cursor{}, err
@@ -131,8 +141,22 @@ func (s *session) readChain(ctx context.Context) (ports.Cursor, error) {
 	return heads.Log, nil
 }
 
-func (s *session) fetchChain(ctx context.Context) (*roster, ports.Heads, error) {
-	for latest := s.roster; ; {
+// adopt stores a roster, and all that follows from it.
+func (s *session) adopt(ctx context.Context, tx ports.LocalTx, replica *ports.Replica, latest *roster) error {
+	held := replica.Chain.Length
+	if err := cmp.Or(s.mark(*replica, nil), latest.store(ctx, tx, replica)); err != nil || held >= latest.chain.Head.Length {
+		return err
+	}
+	counts, err := tx.Archive().Counts(ctx, s.pool)
+	changesRights := func(e membership.Entry) bool { return e.Action != membership.Add && e.Action != membership.Rotate }
+	if err == nil && (counts.Quarantined > 0 || slices.ContainsFunc(latest.entries[held:], changesRights)) {
+		_, err = s.recount(ctx, tx, latest)
+	}
+	return err
+}
+
+func (s *session) fetchChain(ctx context.Context, latest *roster) (*roster, ports.Heads, error) {
+	for {
 		page, err := s.relay.Chain(ctx, s.pool, latest.chain.Head.Length)
 		if err == nil {
 			latest, err = latest.extended(s.self, page.Items)
@@ -147,7 +171,7 @@ func (s *session) fetchChain(ctx context.Context) (*roster, ports.Heads, error) 
 			continue
 		case theirs.Length > ours.Length:
 			err = ErrChainInvalid.Withf("the relay withholds the end of the list of members")
-		case latest.passes(theirs):
+		case latest.chain.Passed(theirs):
 			err = ErrRolledBack.Withf("the relay was rolled back: it has %d of the pool's %d membership entries", theirs.Length, ours.Length)
 		default:
 			err = ErrFork
@@ -156,18 +180,25 @@ func (s *session) fetchChain(ctx context.Context) (*roster, ports.Heads, error) 
 	}
 }
 
-// extend makes a change to the chain, for as long as it is needed.
-func (s *session) extend(ctx context.Context, change membership.Change, needed func(*membership.Chain) bool) error {
+// extend makes the change that plan finds for the latest chain, until it finds none.
+func (s *session) extend(ctx context.Context, plan func() (*membership.Change, error)) error {
 	var refusal error
 	for range maxSetbacks {
 		// A refusal may only mean that another process made the change first.
-		if _, err := s.readChain(ctx); err != nil || !needed(s.roster.chain) {
+		if _, err := s.readChain(ctx); err != nil {
 			return err
 		}
-		if refusal != nil && !errors.Is(refusal, wire.ErrChainMoved) {
+		planned := s.roster
+		change, err := plan()
+		switch {
+		case err != nil, change == nil:
+			return err
+		case refusal != nil && !errors.Is(refusal, wire.ErrChainMoved):
 			return refusal
+		case s.roster != planned:
+			continue
 		}
-		entry, err := s.roster.chain.Draft(s.self.Identity, s.roster.ring, s.Clock.Now(), change)
+		entry, err := s.roster.chain.Draft(s.self.Identity, s.roster.ring, s.Clock.Now(), *change)
 		if err != nil {
 			return err
 		}
@@ -176,4 +207,14 @@ func (s *session) extend(ctx context.Context, change membership.Change, needed f
 		}
 	}
 	return ErrUnsettled
+}
+
+// while plans one change for as long as it is needed.
+func (s *session) while(needed func(*membership.Chain) bool, change membership.Change) func() (*membership.Change, error) {
+	return func() (*membership.Change, error) {
+		if !needed(s.roster.chain) {
+			return nil, nil
+		}
+		return &change, nil
+	}
 }

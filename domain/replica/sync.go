@@ -20,13 +20,14 @@ type Result struct {
 	Pushed   int64 // operations that the relay's log now shows
 	Pulled   int64 // operations that were new to this device
 	Admitted []ports.Peer
+	Healed   bool // the relay had lost something, and has it again
 	Err      error
 }
 
 // Sync brings the given pools, or else all, up to date. Pools fail apart: the
 // error is only for what stops them all.
 func (d *Device) Sync(ctx context.Context, progress ports.Progress, only ...ports.PoolID) ([]Result, error) {
-	replicas, err := listReplicas(ctx, d.Store)
+	replicas, err := d.restore(ctx)
 	if err != nil || len(replicas) == 0 {
 		return nil, err
 	}
@@ -62,8 +63,8 @@ func (d *Device) syncPool(ctx context.Context, self identity, replica ports.Repl
 	s, err := d.open(ctx, self, replica.Pool)
 	if err == nil {
 		s.meter = shared
-		err = s.explain(s.sync(ctx))
-		result.Pushed, result.Pulled, result.Admitted = s.pushed, s.pulled, s.admitted
+		err = s.healing(ctx, func() error { return s.sync(ctx) })
+		result.Pushed, result.Pulled, result.Admitted, result.Healed = s.pushed, s.pulled, s.admitted, s.healed
 	}
 	_, unrecorded := d.update(ctx, replica.Pool, func(_ ports.LocalTx, replica *ports.Replica) error {
 		replica.Problem = nil
@@ -72,6 +73,7 @@ func (d *Device) syncPool(ctx context.Context, self identity, replica ports.Repl
 			replica.Problem = &ports.Error{Code: known.Code, Message: err.Error(), Hint: known.Hint}
 		} else if replica.State == ports.ReplicaActive {
 			replica.SyncedAt = d.Clock.Now()
+			return d.mark(*replica, nil)
 		}
 		return nil
 	})
@@ -85,6 +87,10 @@ func (s *session) sync(ctx context.Context) error {
 	}
 	head, err := s.readChain(ctx)
 	if err != nil {
+		return err
+	}
+	// Before anything is sealed under a key that the device to be removed holds.
+	if err := s.finishPending(ctx); err != nil {
 		return err
 	}
 	// Records flow even if a newcomer cannot be let in.
@@ -108,7 +114,7 @@ func (s *session) sync(ctx context.Context) error {
 	if err := s.push(ctx); err != nil {
 		return err
 	}
-	return unadmitted
+	return cmp.Or(s.reconsider(ctx), unadmitted)
 }
 
 // meter adds up the records of pools that sync side by side.

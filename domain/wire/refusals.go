@@ -27,6 +27,7 @@ var (
 	ErrRotationDue   = ports.NewError(ports.Conflict, "rotation_due", "a device has left, and the pool needs a new key first", "rotate the key, then seal again")
 	ErrChainMoved    = ports.NewError(ports.Conflict, "chain_moved", "the entry does not follow the chain's head", "read the chain, then try again")
 	ErrLogMismatch   = ports.NewError(ports.Conflict, "log_mismatch", "the relay's log is not the one that this device has read", "the relay was rolled back or replaced; tell its operator")
+	ErrFork          = ports.NewError(ports.Conflict, "membership_fork", "the entries contradict the relay's chain", "an owner with a grant can replace it")
 )
 
 // Its refusals of a grant or an invitation.

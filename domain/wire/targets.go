@@ -48,6 +48,28 @@ func AwaitTarget(pool ports.PoolID, wait ports.Wait) Target {
 	return target
 }
 
+// SuspendTarget suspends a device or lifts its suspension, and has no body.
+func SuspendTarget(pool ports.PoolID, device ports.PublicKey, suspended bool) Target {
+	return Target{methodIf(suspended, "PUT", "DELETE"), poolPath(pool, "suspensions/"+device.String()), ""}
+}
+
+// HealChainTarget offers the entries of the [ports.Graft] that is the body.
+func HealChainTarget(pool ports.PoolID, replace bool) Target {
+	return Target{methodIf(replace, "PUT", "POST"), poolPath(pool, "heal/chain"), ""}
+}
+
+// HealLogTarget offers the envelopes that the body frames.
+func HealLogTarget(pool ports.PoolID) Target {
+	return Target{"POST", poolPath(pool, "heal/records"), ""}
+}
+
+func methodIf(condition bool, then, otherwise string) string {
+	if condition {
+		return then
+	}
+	return otherwise
+}
+
 func poolPath(pool ports.PoolID, rest string) string {
 	return "/v1/pools/" + pool.String() + "/" + rest
 }

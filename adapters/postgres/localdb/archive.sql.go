@@ -46,6 +46,47 @@ func (q *Queries) ArchiveCountUnapplied(ctx context.Context, pool []byte) (Archi
 	return i, err
 }
 
+const archiveOutline = `-- name: ArchiveOutline :many
+SELECT id, author, previous, standing, reason, octet_length(envelope)::bigint AS size FROM replica_records
+WHERE pool = $1 AND standing <> 'forged' ORDER BY seq, id
+`
+
+type ArchiveOutlineRow struct {
+	ID       []byte
+	Author   []byte
+	Previous []byte
+	Standing string
+	Reason   string
+	Size     int64
+}
+
+func (q *Queries) ArchiveOutline(ctx context.Context, pool []byte) ([]ArchiveOutlineRow, error) {
+	rows, err := q.db.Query(ctx, archiveOutline, pool)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ArchiveOutlineRow
+	for rows.Next() {
+		var i ArchiveOutlineRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.Author,
+			&i.Previous,
+			&i.Standing,
+			&i.Reason,
+			&i.Size,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const archivePostponed = `-- name: ArchivePostponed :many
 SELECT pool, id, seq, author, previous, orphan, standing, reason, build, envelope FROM replica_records
 WHERE pool = $1 AND standing <> 'applied' AND standing = 'postponed' AND build <> $2
@@ -127,6 +168,47 @@ func (q *Queries) ArchivePut(ctx context.Context, arg ArchivePutParams) error {
 		arg.Envelopes,
 	)
 	return err
+}
+
+const archiveRecords = `-- name: ArchiveRecords :many
+SELECT r.pool, r.id, r.seq, r.author, r.previous, r.orphan, r.standing, r.reason, r.build, r.envelope FROM unnest($1::bytea[]) WITH ORDINALITY AS wanted (id, place)
+JOIN replica_records r ON r.pool = $2 AND r.id = wanted.id ORDER BY wanted.place
+`
+
+type ArchiveRecordsParams struct {
+	Ids  [][]byte
+	Pool []byte
+}
+
+func (q *Queries) ArchiveRecords(ctx context.Context, arg ArchiveRecordsParams) ([]ReplicaRecord, error) {
+	rows, err := q.db.Query(ctx, archiveRecords, arg.Ids, arg.Pool)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ReplicaRecord
+	for rows.Next() {
+		var i ReplicaRecord
+		if err := rows.Scan(
+			&i.Pool,
+			&i.ID,
+			&i.Seq,
+			&i.Author,
+			&i.Previous,
+			&i.Orphan,
+			&i.Standing,
+			&i.Reason,
+			&i.Build,
+			&i.Envelope,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const archiveStandings = `-- name: ArchiveStandings :many

@@ -40,7 +40,7 @@ func (q *Queries) PoolAdvance(ctx context.Context, arg PoolAdvanceParams) error 
 
 const PoolCount = `-- name: PoolCount :many
 SELECT id AS pool, label, last_seq AS records,
-  (SELECT count(*) FROM devices WHERE devices.pool = pools.id AND devices.role <> 'removed') AS devices
+  (SELECT count(*) FROM devices WHERE devices.pool = pools.id AND devices.role NOT IN ('removed', '')) AS devices
 FROM pools WHERE serving AND id > $1 AND id <= $2 ORDER BY id
 `
 

@@ -46,6 +46,50 @@ func (q *Queries) ArchiveCountUnapplied(ctx context.Context, pool []byte) (Archi
 	return i, err
 }
 
+const archiveOutline = `-- name: ArchiveOutline :many
+SELECT id, author, previous, standing, reason, CAST(length(envelope) AS INTEGER) AS size FROM replica_records
+WHERE pool = ?1 AND standing <> 'forged' ORDER BY seq, id
+`
+
+type ArchiveOutlineRow struct {
+	ID       []byte
+	Author   []byte
+	Previous []byte
+	Standing string
+	Reason   string
+	Size     int64
+}
+
+func (q *Queries) ArchiveOutline(ctx context.Context, pool []byte) ([]ArchiveOutlineRow, error) {
+	rows, err := q.db.QueryContext(ctx, archiveOutline, pool)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ArchiveOutlineRow
+	for rows.Next() {
+		var i ArchiveOutlineRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.Author,
+			&i.Previous,
+			&i.Standing,
+			&i.Reason,
+			&i.Size,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const archivePostponed = `-- name: ArchivePostponed :many
 SELECT pool, id, seq, author, previous, orphan, standing, reason, build, envelope FROM replica_records
 WHERE pool = ?1 AND standing <> 'applied' AND standing = 'postponed' AND build <> ?2
@@ -128,6 +172,49 @@ func (q *Queries) ArchivePut(ctx context.Context, arg ArchivePutParams) error {
 		arg.Envelope,
 	)
 	return err
+}
+
+const archiveRecords = `-- name: ArchiveRecords :many
+SELECT pool, id, seq, author, previous, orphan, standing, reason, build, envelope FROM replica_records WHERE pool = ?1 AND id = ?2
+`
+
+type ArchiveRecordsParams struct {
+	Pool []byte
+	ID   []byte
+}
+
+func (q *Queries) ArchiveRecords(ctx context.Context, arg ArchiveRecordsParams) ([]ReplicaRecord, error) {
+	rows, err := q.db.QueryContext(ctx, archiveRecords, arg.Pool, arg.ID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ReplicaRecord
+	for rows.Next() {
+		var i ReplicaRecord
+		if err := rows.Scan(
+			&i.Pool,
+			&i.ID,
+			&i.Seq,
+			&i.Author,
+			&i.Previous,
+			&i.Orphan,
+			&i.Standing,
+			&i.Reason,
+			&i.Build,
+			&i.Envelope,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const archiveStandings = `-- name: ArchiveStandings :many

@@ -30,3 +30,11 @@ ON CONFLICT (pool, id) DO UPDATE SET
 
 -- name: ArchiveClear :exec
 DELETE FROM replica_records WHERE pool = @pool;
+
+-- name: ArchiveOutline :many
+SELECT id, author, previous, standing, reason, octet_length(envelope)::bigint AS size FROM replica_records
+WHERE pool = @pool AND standing <> 'forged' ORDER BY seq, id;
+
+-- name: ArchiveRecords :many
+SELECT r.* FROM unnest(@ids::bytea[]) WITH ORDINALITY AS wanted (id, place)
+JOIN replica_records r ON r.pool = @pool AND r.id = wanted.id ORDER BY wanted.place;

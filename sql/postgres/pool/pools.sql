@@ -26,5 +26,5 @@ UPDATE pools SET last_seq = @last_seq, digest = @digest WHERE id = @id;
 
 -- name: PoolCount :many
 SELECT id AS pool, label, last_seq AS records,
-  (SELECT count(*) FROM devices WHERE devices.pool = pools.id AND devices.role <> 'removed') AS devices
+  (SELECT count(*) FROM devices WHERE devices.pool = pools.id AND devices.role NOT IN ('removed', '')) AS devices
 FROM pools WHERE serving AND id > @after AND id <= @last ORDER BY id;

@@ -26,3 +26,10 @@ ON CONFLICT (pool, id) DO UPDATE SET
 
 -- name: ArchiveClear :exec
 DELETE FROM replica_records WHERE pool = @pool;
+
+-- name: ArchiveOutline :many
+SELECT id, author, previous, standing, reason, CAST(length(envelope) AS INTEGER) AS size FROM replica_records
+WHERE pool = @pool AND standing <> 'forged' ORDER BY seq, id;
+
+-- name: ArchiveRecords :many
+SELECT * FROM replica_records WHERE pool = @pool AND id = @id;
