@@ -87,10 +87,13 @@ func (h *history) resolvesOf(c ports.Copy) (resolves []ports.OperationID) {
 // settle shows the memory as its oldest copy of the best standing. So a text
 // that is saved again after it was superseded is active again.
 func (h *history) settle() {
-	shown := slices.MinFunc(h.speakers(), func(a, b ports.Copy) int {
-		return cmp.Or(cmp.Compare(h.standingOf(a), h.standingOf(b)), a.Time.Compare(b.Time), bytes.Compare(a.ID[:], b.ID[:]))
-	})
-	h.State, h.Details = states[h.standingOf(shown)], shown.Details
+	h.State = ports.Forgotten // if every copy was retracted
+	if len(h.copies) > 0 {
+		shown := slices.MinFunc(h.speakers(), func(a, b ports.Copy) int {
+			return cmp.Or(cmp.Compare(h.standingOf(a), h.standingOf(b)), a.Time.Compare(b.Time), bytes.Compare(a.ID[:], b.ID[:]))
+		})
+		h.State, h.Details = states[h.standingOf(shown)], shown.Details
+	}
 	if h.State == ports.Forgotten || h.Text == "" { // only a new copy brings the text back
 		h.State = ports.Forgotten
 		h.Content, h.Details = ports.Content{Project: h.Project}, ports.Details{Author: h.Author, Time: h.Time, Kind: h.Kind}

@@ -122,7 +122,7 @@ func (s *session) apply(ctx context.Context, tx ports.LocalTx, under *roster, ar
 	for _, a := range arrivals {
 		if a.Standing == "" {
 			passed = append(passed, a)
-			deliveries = append(deliveries, ports.Delivery{Record: a.ID, Author: a.Author, Operation: a.operation, ByOwner: under.role(a.Author) == ports.Owner})
+			deliveries = append(deliveries, ports.Delivery{Record: a.ID, Author: a.Author, Operation: a.operation, ByOwner: under.byOwner(a)})
 		}
 	}
 	outcomes, err := s.Applier.Apply(ctx, tx, s.pool, deliveries)

@@ -62,11 +62,16 @@ func (d *Device) restore(ctx context.Context) ([]ports.Replica, error) {
 			if _, err := tx.Replicas().Get(ctx, pool); !errors.Is(err, ports.ErrNoRow) {
 				return err
 			}
-			return tx.ReplicaWriter().Put(ctx, ports.Replica{Pool: pool, Device: bookmark.Device, Relay: bookmark.Relay, State: ports.ReplicaActive})
+			return tx.ReplicaWriter().Put(ctx, unfilled(pool, bookmark.Device, bookmark.Relay))
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
 	return listReplicas(ctx, d.Store)
+}
+
+// unfilled returns the replica of a member that has yet to read the pool.
+func unfilled(pool ports.PoolID, device ports.PublicKey, relay ports.RelayAddress) ports.Replica {
+	return ports.Replica{Pool: pool, Device: device, Relay: relay, State: ports.ReplicaActive, Request: []byte{}}
 }

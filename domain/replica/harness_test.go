@@ -195,11 +195,15 @@ func newRelay(t *testing.T) *team {
 
 func newTeam(t *testing.T) *team {
 	m := newRelay(t)
-	m.owner = m.newDevice()
-	created, err := m.owner.Create(t.Context(), m.founding("team"))
-	must(t, err)
-	m.pool = created.Pool
+	m.found()
 	return m
+}
+
+func (m *team) found() {
+	m.owner = m.newDevice()
+	created, err := m.owner.Create(m.t.Context(), m.founding("team"))
+	must(m.t, err)
+	m.pool = created.Pool
 }
 
 func (m *team) founding(name string) replica.Founding {
@@ -208,11 +212,15 @@ func (m *team) founding(name string) replica.Founding {
 
 // backup starts a second relay, on a copy of the first one's database.
 func (m *team) backup() map[string]string {
-	path := filepath.Join(m.t.TempDir(), "copy.db")
-	db := testdb.Raw(m.t, m.db)
-	_, err := db.ExecContext(m.t.Context(), "VACUUM INTO ?", path)
-	must(m.t, errors.Join(err, db.Close()))
-	return map[string]string{m.relay.URL: relaytest.StartOn(m.t, ports.SQLiteURL(path)).URL}
+	return map[string]string{m.relay.URL: relaytest.StartOn(m.t, copyOf(m.t, m.db)).URL}
+}
+
+func copyOf(t *testing.T, database ports.DatabaseURL) ports.DatabaseURL {
+	path := filepath.Join(t.TempDir(), "copy.db")
+	db := testdb.Raw(t, database)
+	_, err := db.ExecContext(t.Context(), "VACUUM INTO ?", path)
+	must(t, errors.Join(err, db.Close()))
+	return ports.SQLiteURL(path)
 }
 
 type device struct {

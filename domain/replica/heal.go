@@ -59,7 +59,7 @@ func (s *session) heal(ctx context.Context) error {
 func (s *session) healChain(ctx context.Context, graft ports.Graft) error {
 	entries := ports.Map(s.roster.entries, membership.Entry.Bytes)
 	if len(entries) == 0 {
-		return ErrPoolMissing
+		return errPoolMissing
 	}
 	anchor := slices.IndexFunc(s.roster.entries, func(e membership.Entry) bool { return e.Subject == s.self.Key() }) + 1
 	if graft.Replace {
@@ -75,7 +75,7 @@ func (s *session) healChain(ctx context.Context, graft ports.Graft) error {
 		}
 		switch {
 		case errors.Is(err, wire.ErrNotMember):
-			return ErrPoolMissing
+			return errPoolMissing
 		case errors.Is(err, wire.ErrFork):
 			return ErrFork
 		case err != nil:
@@ -240,6 +240,9 @@ func (d *Device) Relocate(ctx context.Context, to Relocation) (ports.PoolID, err
 		_, refusal = s.readChain(ctx)
 	} else {
 		refusal = s.healChain(ctx, graft)
+	}
+	if errors.Is(refusal, errPoolMissing) && len(graft.Proof) == 0 {
+		return s.pool, ErrGrantNeeded.Withf("that relay does not have the pool, and creating it takes a grant")
 	}
 	// A fork is the pool itself, and is settled at its new place.
 	if refusal != nil && !errors.Is(refusal, ErrFork) {

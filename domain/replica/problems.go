@@ -38,7 +38,7 @@ const tellOperator = "nothing on this device is lost; tell the relay's operator"
 var (
 	ErrRolledBack   = ports.NewError(ports.Conflict, "relay_rolled_back", "the relay was rolled back or replaced", "run `tarn sync`, which refills it; if this repeats, tell the relay's operator")
 	ErrFork         = ports.NewError(ports.Conflict, "membership_fork", "the relay's list of members contradicts the one that this device has seen", "nothing on this device is lost, and it sends nothing more. Ask an owner which is right: `tarn repair` takes the relay's, and an owner's `tarn pool relocate --replace` gives the relay its own")
-	ErrPoolMissing  = ports.NewError(ports.Conflict, "pool_missing", "the relay does not have the pool, or this device's place in it", "nothing on this device is lost; a member brings the pool back with `tarn pool relocate POOL URL --grant CODE`")
+	errPoolMissing  = ErrRolledBack.Withf("the relay was rolled back or replaced: it does not have the pool, or this device's place in it").WithHint("nothing on this device is lost; a member brings the pool back with `tarn pool relocate POOL URL --grant CODE`")
 	ErrChainInvalid = ports.NewError(ports.Denied, "membership_invalid", "the relay sent a list of members that does not verify", "upgrade tarn; if that does not help, tell the relay's operator")
 	ErrLogDamaged   = ports.NewError(ports.Conflict, "log_damaged", "the relay's records do not add up to its digest of them", tellOperator)
 	ErrWithheld     = ports.NewError(ports.Conflict, "records_withheld", "the relay does not return records that it accepted", "they stay in the outbox; run `tarn sync` again, and tell the relay's operator if this repeats")

@@ -114,10 +114,12 @@ func (d *Device) Recover(ctx context.Context, kit ports.RecoveryKit, deviceName 
 	}
 	return d.Store.Update(ctx, func(tx ports.LocalTx) error {
 		replica, err := tx.Replicas().Get(ctx, kit.Pool)
-		if err != nil && !errors.Is(err, ports.ErrNoRow) {
+		if errors.Is(err, ports.ErrNoRow) {
+			replica = unfilled(kit.Pool, self.Key(), kit.Relay)
+		} else if err != nil {
 			return err
 		}
-		replica.Pool, replica.Device, replica.Relay, replica.State = kit.Pool, self.Key(), kit.Relay, ports.ReplicaActive
+		replica.Relay, replica.State = kit.Relay, ports.ReplicaActive
 		if err := d.mark(replica, nil); err != nil {
 			return err
 		}

@@ -48,3 +48,14 @@ func FuzzParseSeqs(f *testing.F) {
 		}
 	})
 }
+
+func FuzzParseGraft(f *testing.F) {
+	f.Add(wire.EncodeGraft(ports.Graft{Entries: [][]byte{[]byte("one")}}))
+	f.Add(wire.EncodeGraft(ports.Graft{Entries: [][]byte{{}}, Grant: ports.PublicKey{1}, Proof: make([]byte, 64)}))
+	f.Add([]byte{0, 0, 0, 0})
+	f.Fuzz(func(t *testing.T, body []byte) {
+		if graft, err := wire.ParseGraft(body); err == nil && (len(graft.Entries) == 0 || !bytes.Equal(wire.EncodeGraft(graft), body)) {
+			t.Fatalf("accepted as %+v", graft)
+		}
+	})
+}
