@@ -66,6 +66,10 @@ func errorLine(output string) string {
 			best, bestRank = line, rank
 		}
 	}
+	// A test's duration would make each report of one failure another memory.
+	if at := strings.LastIndex(best, " ("); at > 0 && slices.Contains([]string{"s)", "ms)"}, strings.TrimLeft(best[at+2:], "0123456789. ")) {
+		return best[:at]
+	}
 	return best
 }
 
@@ -82,12 +86,10 @@ func rankOf(line string) int {
 		return slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(lower, mark) })
 	}
 	switch {
-	case strings.HasPrefix(lower, "exit code") || strings.HasSuffix(lower, ":") || len(lower) < 8 && lower != "fail" ||
-		holds(" 0 fail", "fail 0", "0 errors", "no errors") || strings.HasPrefix(lower, "ok ") || strings.HasPrefix(lower, "--- pass"):
-		if holds("error") && strings.HasSuffix(lower, ":") {
-			return namesFailure
-		}
+	case holds(" 0 fail", "fail 0", " 0 errors", "no errors", "✓", "✔") || words(" "+lower+" ").starts("exit code|ok|--- pass:|=== run"):
 		return 0
+	case strings.HasSuffix(lower, ":") && holds("error", "fail"): // a heading
+		return mentionsFailure
 	case holds("error:", "error[", "error ts", "exception:", "panic:", "fatal:", "_test.go:", "not found", "no such file", "cannot find", "connection refused", "permission denied") ||
 		strings.Contains(line, ".go:") && strings.Contains(line, ": "):
 		return explainsFailure

@@ -80,7 +80,7 @@ func (w words) first() string {
 
 func wordsOf(text string) words {
 	out := []byte{' '}
-	text = strings.NewReplacer("’", "'", "“", `"`, "”", `"`, ", ", " , ", ": ", " : ", " - ", " , ", "—", " , ").Replace(strings.ToLower(text) + " ")
+	text = strings.NewReplacer("’", "'", "“", `"`, "”", `"`, ", ", " , ", ": ", " : ", " - ", " , ", "—", " , ").Replace(strings.ReplaceAll(strings.ToLower(text), "**", "") + " ")
 	for i, part := range strings.Split(text, `"`) {
 		if i%2 == 1 && len(strings.Fields(part)) > 2 {
 			out = append(out, `" `...)
@@ -104,11 +104,11 @@ func wordsOf(text string) words {
 
 const (
 	fillers phrases = ",|:|ok|okay|also|and|but|so|oh|no no ,|no ,|nope|yes|yeah|hey|please|pls|actually|btw|by the way|wait ,|sorry|hmm|ugh|again ,|" +
-		"thanks|great ,|good ,|nice ,|cool ,|one more thing|fyi|note :|important :|correction :|scratch that|change of plan|change of plans|update :"
+		"thanks|great ,|good ,|nice ,|cool ,|one more thing|fyi|note :|important :|correction :|i said|i told you to|like i said|as i said|scratch that|change of plan|change of plans|update :"
 	reports phrases = "says|said|saying|wrote|writes|told|tells|claims|suggests|suggested|recommends|according to|reads :|quote|" +
 		"translate|proofread|rephrase|reword|for example :|example :"
 	suppositions phrases = "imagine|suppose|supposing|pretend|hypothetically|what if|let's say|assume|in theory"
-	doubts       phrases = "maybe|might|perhaps|possibly|probably|wonder|wondering|not sure|could|would|if we|if i|if you were|whether|" +
+	doubts       phrases = "maybe|may be|might|perhaps|possibly|probably|wonder|wondering|not sure|could|would|if we|if i|if you were|whether|" +
 		"used to|kidding|jk|lol|thinking about|considering"
 	ruleHeadings phrases = "rules|conventions|preferences|from now on|going forward|remember|keep in mind"
 	todoHeadings phrases = "todo|todos|to-do|to-dos|still to do|left to do|remaining work|still open|follow-ups|not done yet"
@@ -123,8 +123,10 @@ func (s sentence) isQuestion() bool {
 // and short enough to keep whole.
 func (s sentence) isPlain() bool {
 	const longest = 400
-	return len(s.text) <= longest && !s.isQuestion() && !s.words.has(reports) && !s.words.has(suppositions) && !isRedacted(s.text)
+	return len(s.text) <= longest && !s.isQuestion() && !s.isReported() && !s.words.has(suppositions) && !isRedacted(s.text)
 }
+
+func (s sentence) isReported() bool { return s.words.without(fillers).has(reports) }
 
 func isRedacted(text string) bool {
 	return strings.Contains(text, "[private]") || strings.Contains(text, "[redacted]")
@@ -171,7 +173,7 @@ func sentencesOf(message string) (all []sentence) {
 		for _, piece := range split(text) {
 			s := sentence{text: piece, words: wordsOf(piece), heading: heading}
 			s.pasted = borrowed || pasted && (!resumed || !s.words.without(fillers).starts(standing+"|remember"))
-			borrowed = borrowed || s.words.has(reports) || s.words.has(suppositions)
+			borrowed = borrowed || s.isReported() || s.words.has(suppositions)
 			all = append(all, s)
 		}
 		fenced := slices.ContainsFunc(lines[i+1:min(i+3, len(lines))], func(next string) bool { return closerOf(next) != "" })
@@ -237,7 +239,7 @@ func isProse(line string) bool {
 }
 
 // joints part a standing rule from a request that shares its sentence.
-var joints = [...]string{", and always ", ", and never ", " and from now on ", " and remember ", ", and fix ", ", now ", " and now "}
+var joints = [...]string{", and always ", ", and never ", " and from now on ", " and remember ", ", and fix ", ", now "}
 
 // split cuts a line into sentences, but never inside quotes or backticks.
 func split(line string) (pieces []string) {
@@ -282,7 +284,8 @@ func (s sentence) tidy(rest words) string {
 
 // finish gives text a capital, unless it starts with a name, and a full stop.
 func finish(text string) string {
-	text = strings.TrimRight(text, " .!,;:")
+	const stops = " .!,;:"
+	text = strings.TrimRight(strings.TrimSuffix(strings.TrimRight(text, stops), " please"), stops)
 	first, _, _ := strings.Cut(text, " ")
 	if first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz'’,") == "" && rivalsOf(first) == "" {
 		text = strings.ToUpper(text[:1]) + text[1:]

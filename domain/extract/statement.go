@@ -8,16 +8,18 @@ import (
 const (
 	standing phrases = "from now on|from here on|going forward|in future|in the future|as a rule|as a general rule|for future reference"
 	places   phrases = "in this repo|in this repository|in this project|in this codebase|for this repo|for this project|on this project|in our codebase|around here"
-	passing  phrases = "for now|this time|today|tonight|this once|just once|yet|right now|for the moment|temporarily|until|this task|this pr|" +
+	passing  phrases = "for now|this time|yesterday|from before|today|tonight|this once|just once|yet|right now|for the moment|temporarily|until|this task|this pr|" +
 		"this one|this change|this commit|this session|this conversation|this chat|this function|this test|this case|this line|this file"
 	// orders are the verbs that a rule can start with.
-	orders phrases = "use|run|keep|write|add|put|prefer|avoid|make|check|ask|commit|push|force-push|rebase|squash|merge|edit|touch|modify|change|" +
+	orders phrases = "use|run|keep|write|add|put|prefer|avoid|make|check|ask|commit|push|force|force-push|rebase|squash|merge|edit|touch|modify|change|" +
 		"delete|remove|import|export|call|return|throw|log|print|store|name|prefix|wrap|format|indent|sort|include|pin|install|update|" +
 		"test|lint|build|deploy|create|open|reply|respond|answer|explain|show|tell|give|document|validate|handle|pass|set|follow|start|" +
 		"end|mock|hardcode|hard-code|skip|disable|ignore|swallow|catch|leave|mention|sign|branch|bump|regenerate|generate|read|do|be|" +
 		"let|quote|escape|close|declare|define|annotate|expose|send|share|amend|rely|assume|trust|work|stick|go|apply|treat|round|specify"
-	vague   phrases = "it|that|this|them|those|these|so|again"
-	reasons phrases = "because|since|so that|to avoid|as it|as they|given that|due to|which avoids|which keeps|which lets"
+	// A tool that is named in a complaint is its setting, and no choice.
+	complaints phrases = "but|and it|and now|and the|and i|and just|fails|failed|failing|broken|broke|crashes|crashing|keeps|doesn't|won't"
+	vague      phrases = "it|that|this|them|those|these|so|again"
+	reasons    phrases = "because|since|so that|to avoid|as it|as they|given that|due to|which avoids|which keeps|which lets"
 )
 
 // preferenceIn returns the standing rule that a person states in s.
@@ -31,7 +33,7 @@ func preferenceIn(s sentence) (string, bool) {
 	if told && s.words.has("remember to always") {
 		said = " always" + said
 	}
-	told = told || s.heading.has(ruleHeadings) || rule.has("from now on|from here on|going forward|as a rule|as a general rule")
+	told = told || s.heading.has(ruleHeadings) || rule.has("from now on|from here on|going forward|as a rule|as a general rule") && !rule.has("i'm")
 	core := rule.without(fillers + "|" + standing + "|" + places + "|remember that|remember to|remember|make sure to|make sure you|" +
 		"you should|you must|i want you to|i'd like you to|let's")
 	if subject, rest, found := core.cut(",|always|never"); found && subject.starts("when|whenever|before|after|for|in") && len(subject.list()) <= 8 {
@@ -55,8 +57,15 @@ func pointsBack(core words) bool {
 
 func isRule(core words, lasting, told bool) bool {
 	if rest, ok := core.after("always|never ever|never|don't ever|do not ever|we always|we never|i always want you to"); ok {
-		// What code is to return or throw belongs to the request at hand.
-		return rest.starts(orders) && len(rest.list()) > 1 && (!rest.starts("return|throw") || !rest.has("a|an|the|nil|null|none|true|false")) || lasting && !rest.starts("mind")
+		// How one piece of code is to behave belongs to the request at hand.
+		behaviour := rest.starts("return|throw|show|let|validate|handle") && rest.has("a|an|the|nil|null|none|true|false") && !rest.has("me")
+		return rest.starts(orders) && len(rest.list()) > 1 && !behaviour || lasting && !rest.starts("mind")
+	}
+	if core.starts("i don't want|i never want|i don't like") {
+		return lasting || core.has("ever|never")
+	}
+	if core.has(complaints) && !told || core.starts(vague+"|i'll|i will|i'm going") {
+		return false
 	}
 	if rest, ok := core.after("stop|quit"); ok {
 		return rest.starts("using|adding|writing|putting|asking|committing|creating|apologizing|apologising|mocking") && len(contentOf(rest)) > 0
@@ -66,11 +75,11 @@ func isRule(core words, lasting, told bool) bool {
 	}
 	// Said of things in general, it is a rule; of "the function", a specification.
 	if subject, _, ok := core.cut("must always|must never|should always|should never"); ok {
-		return !subject.has(vague+"|the|a|an|they") && (lasting || subject.starts("we|all") || strings.HasSuffix(string(subject), "s "))
+		return !subject.has(vague+"|the|a|an|they|users") && (lasting || subject.starts("we|all") || strings.HasSuffix(string(subject), "s "))
 	}
 	choice := stanceOf(core)
 	namesTool := slices.ContainsFunc(slices.Concat(choice.wanted, choice.rejected), func(word string) bool { return rivalsOf(word) != "" })
-	if core.starts("we use|we're using|we are using|we only use|we don't use|we do not use|we no longer use|we switched|we've switched|we moved|we've moved|we migrated") {
+	if namesTool = namesTool && (len(choice.wanted) <= 2 || len(choice.rejected) > 0); core.starts("i always use|we use|we only use|we don't use|we do not use|we no longer use|we switched|we've switched|we moved|we've moved|we migrated") {
 		return lasting || namesTool || core.starts("we use|we only use") && len(choice.rejected) > 0 || core.starts("we don't use|we do not use")
 	}
 	if core.starts("use|only use|don't use|dont use|do not use|switch to") && namesTool {
@@ -84,7 +93,7 @@ func isRule(core words, lasting, told bool) bool {
 const (
 	choices phrases = "i decided|we decided|i've decided|we've decided|i have decided|we have decided|i chose|we chose|i've chosen|we've chosen|" +
 		"i went with|we went with|i opted|we opted|i settled on|we settled on|i picked|we picked|we're going with|we'll go with|" +
-		"i'm going with|let's go with|we agreed|decision :|decided to"
+		"i'm going with|we'll use|let's go with|we agreed|decision :|decided to"
 	// chores are what an agent decides about its own next step.
 	chores phrases = "read|re-read|look|check|run|rerun|re-run|start|begin|ask|wait|search|inspect|investigate|try|take|stop|verify|explore|grep|open|list|dig|double-check"
 )
@@ -96,9 +105,10 @@ func decisionIn(s sentence, following []sentence) (string, bool) {
 	choice, reason, reasoned := said.cut(reasons)
 	what, chosen := choice.after(choices)
 	if !chosen && choice.has("instead of|rather than") {
-		what, chosen = choice.after("i used|we used|i kept|we kept|we'll use|let's use")
+		what, chosen = choice.after("i used|we used|i kept|we kept|i'll use|let's use")
 	}
 	what = what.without("to|not|first|on")
+	chosen = chosen && !what.has("tool|step|sed|grep|subagent|sub-agent")
 	if !chosen || !s.isPlain() || choice.has(doubts) || choice.has(passing) || what.starts(chores+"|"+vague+"|option|the first|the second|nothing") || len(contentOf(what)) == 0 {
 		return "", false
 	}
@@ -126,7 +136,7 @@ func todoIn(s sentence) (string, bool) {
 
 // isTask leaves out the steps of every job, which tell a later reader nothing.
 func isTask(task words) bool {
-	return len(contentOf(task)) >= 2 && !task.starts(chores+"|review|understand|analyze|analyse|examine|find|summarize|report|confirm|none|nothing")
+	return len(contentOf(task)) >= 2 && !task.has("it|them") && !task.starts(chores+"|review|understand|analyze|analyse|examine|find|summarize|report|confirm|none|nothing")
 }
 
 // finishes reports whether s says that the task is done.
