@@ -178,7 +178,9 @@ func TestHooksWorkOffABacklog(t *testing.T) {
 
 func fuzzFormat(f *testing.F, format capture.Format, samples ...string) {
 	for _, name := range samples {
-		f.Add(sample(f, name))
+		for line := range strings.Lines(sample(f, name)) {
+			f.Add(line)
+		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		var scene capture.Scene
