@@ -189,3 +189,31 @@ func TestMembersEndWithTheSameMemories(t *testing.T) {
 		})
 	}
 }
+
+func TestFormerOwnersForgetsCountUpToItsManifest(t *testing.T) {
+	s := &saga{team: newTeam(t)}
+	s.add(s.owner)
+	s.add(s.enroll(ports.Owner))
+	ada, bob := s.mates[0], s.mates[1]
+	share := func(text string) []ports.MemoryID {
+		saved, err := ada.keeper.Remember(t.Context(), memory.Note{Project: "shop", Text: text, Pool: "team"})
+		must(t, err)
+		return []ports.MemoryID{saved.ID}
+	}
+	early, late := share("forgotten by an owner"), share("not by a writer")
+	s.settle()
+	_, err := bob.keeper.Forget(t.Context(), early)
+	must(t, errors.Join(err, bob.sync().Err, ada.setRole(bob.device, ports.Writer)))
+	_, err = bob.keeper.Forget(t.Context(), late) // it has not heard yet
+	must(t, errors.Join(err, bob.sync().Err))
+
+	newcomer := s.newDevice()
+	s.add(newcomer)
+	must(t, newcomer.join(ada.invite(ports.Reader)))
+	s.settle()
+	for _, m := range []*teammate{ada, s.mates[2]} {
+		if m.reports(); !strings.HasPrefix(m.view(), "not by a writer active") || len(m.memories()) != 1 {
+			t.Errorf("the device has\n%s", m.view())
+		}
+	}
+}

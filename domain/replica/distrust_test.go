@@ -176,3 +176,18 @@ func TestUnsignedChainEntryIsRefused(t *testing.T) {
 		bob.reports(replica.ErrChainInvalid)
 	}
 }
+
+func TestRelayCannotReplayAnInvitation(t *testing.T) {
+	m := newTeam(t)
+	var used ports.PendingClaim
+	m.owner.net.onClaims = func(claims []ports.PendingClaim) { used = claims[0] }
+	must(t, m.owner.setRole(m.enroll(ports.Writer), ports.Removed))
+
+	// Under its own offer it is passed over, and under an open one it does not verify.
+	must(t, m.newDevice().join(m.owner.invite(ports.Owner)))
+	m.owner.net.onClaims = func(claims []ports.PendingClaim) { claims[0] = used }
+	m.owner.syncs(0, 0)
+	m.owner.net.onClaims = func(claims []ports.PendingClaim) { claims[0].Claim = used.Claim }
+	refused(t, m.owner.sync().Err, replica.ErrClaimInvalid)
+	m.owner.hasCurrentMembers(1)
+}

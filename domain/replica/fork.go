@@ -6,14 +6,15 @@ import (
 	"slices"
 
 	"github.com/tarnmem/tarn/domain/envelope"
+	"github.com/tarnmem/tarn/domain/membership"
 	"github.com/tarnmem/tarn/domain/wire"
 	"github.com/tarnmem/tarn/ports"
 )
 
 // SwitchBranch gives up this device's chain for the relay's, if that contradicts
 // it, and returns how many entries it gave up. They may have removed a device,
-// so only a person may ask for this. A sync then shares again what this device
-// wrote under their keys.
+// so only a person may ask for this. A sync then repeats this device's own
+// removals, and shares again what it wrote under the lost keys.
 func (d *Device) SwitchBranch(ctx context.Context, pool ports.PoolID) (dropped int64, err error) {
 	s, err := d.reopen(ctx, pool)
 	if err != nil {
@@ -31,10 +32,16 @@ func (d *Device) SwitchBranch(ctx context.Context, pool ports.PoolID) (dropped i
 		if err != nil || ours.chain.Passed(theirs.chain.Head) || theirs.chain.Passed(ours.chain.Head) {
 			return err
 		}
-		for _, entry := range slices.Backward(ours.entries) {
-			if !theirs.chain.Passed(entry.Head()) {
-				dropped++
+		lost := slices.DeleteFunc(slices.Clone(ours.entries), func(e membership.Entry) bool { return theirs.chain.Passed(e.Head()) })
+		dropped = int64(len(lost))
+		if err := d.mark(*replica, func(pending map[ports.PublicKey]ports.MemberRole) {
+			for _, entry := range lost {
+				if entry.Action == membership.Remove && entry.Signer == s.self.Key() {
+					pending[entry.Subject] = ports.Removed
+				}
 			}
+		}); err != nil {
+			return err
 		}
 		if err := tx.RosterWriter().ClearEntries(ctx, pool); err != nil {
 			return err

@@ -195,6 +195,20 @@ func TestForkIsSettledByAnOwnerWithAGrant(t *testing.T) {
 	newcomer.syncs(0, 3)
 }
 
+func TestSwitchingBranchesRepeatsOwnRemovals(t *testing.T) {
+	m := newTeam(t)
+	bob := m.enroll(ports.Writer)
+	backup := m.backup()
+	must(t, m.owner.setRole(bob, ports.Removed))
+	bob.net.moved, m.owner.net.moved = backup, backup
+	bob.rotates()
+	m.owner.share("secret")
+	refused(t, m.owner.sync().Err, replica.ErrFork)
+	m.owner.switches(1)
+	m.owner.syncs(1, 0)
+	refused(t, bob.sync().Err, wire.ErrRemoved)
+}
+
 func TestMoveCarriesAChainThatIsReplacedUnderIt(t *testing.T) {
 	t.Parallel()
 	shard := ports.ShardConfig{Name: "east", Roles: []ports.Role{ports.RolePool}, DatabaseConfig: ports.DatabaseConfig{URL: testdb.SQLite.URL(t)}}

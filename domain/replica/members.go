@@ -32,13 +32,21 @@ func (d *Device) administer(ctx context.Context, nameOrID string, command func(*
 	}
 	if err := s.healing(ctx, func() error {
 		if _, err := s.readChain(ctx); err != nil {
-			return err
+			return ifPassing(err, "run this command again")
 		}
 		return command(s)
 	}); err != nil {
 		return Summary{}, err
 	}
 	return summaryOf(ctx, d.Store, s.pool)
+}
+
+// ifPassing gives its next step to an error that waiting may mend.
+func ifPassing(err error, hint string) error {
+	if known := ports.Classify(err); known.Kind.Retryable() {
+		return known.WithHint("%s", hint)
+	}
+	return err
 }
 
 func (s *session) mustOwn() error {
@@ -90,11 +98,7 @@ func (d *Device) SetRole(ctx context.Context, pool, device string, role ports.Me
 		if err := s.editPending(ctx, func(pending map[ports.PublicKey]ports.MemberRole) { pending[subject.Key] = role }); err != nil {
 			return err
 		}
-		err := s.finish(ctx, subject.Key, role)
-		if known := ports.Classify(err); err != nil && known.Kind.Retryable() {
-			return known.WithHint("run `tarn sync` to finish")
-		}
-		return err
+		return ifPassing(s.finish(ctx, subject.Key, role), "run `tarn sync` to finish")
 	})
 	subject.Role = role
 	return summary, subject, err
@@ -216,7 +220,7 @@ func (d *Device) Leave(ctx context.Context, pool string, quietly bool) (Summary,
 	if !quietly {
 		err := s.healing(ctx, func() error { return s.stepDown(ctx, ports.Removed) })
 		if err != nil && !errors.Is(err, wire.ErrRemoved) {
-			return Summary{}, err
+			return Summary{}, ifPassing(err, "run this command again")
 		}
 	}
 	summary, err := summaryOf(ctx, d.Store, s.pool)
