@@ -72,6 +72,7 @@ func modules(ctx context.Context, terminal *cli.Terminal) fx.Option {
 		extractModule(),
 		relayModule(),
 		replicaModule(),
+		liveModule(),
 		patroniModule(),
 	)
 }

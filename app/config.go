@@ -46,6 +46,9 @@ func loadConfig(home ports.Home) (ports.Config, error) {
 	if err == nil {
 		locate(&config.Database.Local, "TARN_DATABASE_URL", filepath.Join(home.DataDir, "tarn.db"))
 		locate(&config.Database.Relay.Control, "TARN_RELAY_DATABASE_URL", filepath.Join(home.DataDir, "relay.db"))
+		if _, missing := os.Stat(personalDatabase(home)); missing == nil {
+			config.Database.Personal.URL = ports.SQLiteURL(personalDatabase(home))
+		}
 		err = checkConfig(config)
 	}
 	if err != nil {
@@ -139,7 +142,7 @@ func checkConfig(config ports.Config) error {
 		return err
 	}
 	databases := []ports.DatabaseConfig{config.Database.Local, config.Database.Relay.Control}
-	taken := []ports.ShardName{"local", ports.ControlShard}
+	taken := []ports.ShardName{"local", "personal-sync", ports.ControlShard}
 	for i, shard := range config.Database.Relay.Shards {
 		switch {
 		case !shardName.MatchString(string(shard.Name)):

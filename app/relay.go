@@ -82,12 +82,19 @@ func nodeName(suffix string) ports.NodeName {
 func newServeRelay(
 	home ports.Home, shards *route.Shards, grants *pool.Grants, mover *move.Mover, cluster job.Cluster, handlers job.Handlers, clock ports.Clock,
 ) cli.ServeRelay {
+	serve := relayServer(shards, mover, cluster, handlers, clock)
 	return func(ctx context.Context, config ports.RelayConfig, log *slog.Logger, listening func(string) error) error {
 		tuneCollector()
 		err := grants.EnsureOperator(ctx, func(token wire.Grant) error { return keyfile.New(home).SaveOperatorToken(token.Code()) })
 		if err != nil {
 			return err
 		}
+		return serve(ctx, config, log, listening)
+	}
+}
+
+func relayServer(shards *route.Shards, mover *move.Mover, cluster job.Cluster, handlers job.Handlers, clock ports.Clock) cli.ServeRelay {
+	return func(ctx context.Context, config ports.RelayConfig, log *slog.Logger, listening func(string) error) error {
 		relay, err := pool.NewRelay(ctx, shards, config.RateLimit, clock, log)
 		if err != nil {
 			return err

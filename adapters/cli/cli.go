@@ -31,10 +31,12 @@ type commandLine struct {
 	Import   importCommand   `cmd:"" group:"memory" help:"Store memories from JSON lines or Markdown notes."`
 	Export   exportCommand   `cmd:"" group:"memory" help:"Print memories as JSON lines that import reads back."`
 
-	Pool   poolCommand   `cmd:"" group:"team" help:"Create, join and list pools of shared memories."`
-	Share  shareCommand  `cmd:"" group:"team" help:"Give memories to a pool."`
-	Sync   syncCommand   `cmd:"" group:"team" help:"Send and receive the memories of every pool."`
-	Status statusCommand `cmd:"" group:"team" help:"Show this device, its pools and their problems."`
+	Pool     poolCommand     `cmd:"" group:"team" help:"Create, join and list pools of shared memories."`
+	Share    shareCommand    `cmd:"" group:"team" help:"Give memories to a pool."`
+	Sync     syncCommand     `cmd:"" group:"team" help:"Send and receive the memories of every pool."`
+	Personal personalCommand `cmd:"" group:"team" help:"Keep all of your memories on all of your own devices."`
+	Repair   repairCommand   `cmd:"" group:"team" help:"Apply the safe remedies, and rebuild derived data."`
+	Status   statusCommand   `cmd:"" group:"team" help:"Show this device, its pools and their problems."`
 
 	Serve   serveCommand   `cmd:"" group:"relay" help:"Run a relay, or this device's background work."`
 	Grant   grantCommand   `cmd:"" group:"relay" help:"Say who may create a pool on this relay."`

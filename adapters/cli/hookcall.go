@@ -39,12 +39,13 @@ type hookCall struct {
 
 func (c hookCall) run(
 	ctx context.Context, terminal *Terminal, capturer *capture.Capturer, extractor *extract.Extractor, briefer *briefing.Briefer, locate capture.Locator,
+	auto AutoSync,
 ) error {
 	// Every hook learns once, so what should follow new memories belongs at the end of this.
-	learn := func(ctx context.Context) error {
-		_, err := capturer.CatchUp(ctx, c.transcripts, c.backlog, captureBudget)
-		_, unextracted := extractor.Work(ctx, extractBudget)
-		return cmp.Or(err, unextracted)
+	learn := func(learning context.Context) error {
+		_, err := capturer.CatchUp(learning, c.transcripts, c.backlog, captureBudget)
+		_, unextracted := extractor.Work(learning, extractBudget)
+		return cmp.Or(err, unextracted, auto.Start(ctx))
 	}
 	audience := func() briefing.Audience {
 		folder, _ := filepath.Abs(c.Folder) // the current one, if the client names none

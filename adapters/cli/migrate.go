@@ -23,13 +23,13 @@ type migrateCommand struct {
 type databaseChoice struct {
 	Local    bool   `xor:"database" help:"Only the instance's database."`
 	Relay    bool   `xor:"database" help:"Only the relay's control database and shards."`
-	Database string `xor:"database" placeholder:"NAME" help:"Only this database: local, control or a shard's name."`
+	Database string `xor:"database" placeholder:"NAME" help:"Only this database: local, control, personal-sync or a shard's name."`
 }
 
 func (c databaseChoice) targets(config ports.Config) ([]migrate.Target, error) {
 	all := migrate.Targets(config.Database)
 	chosen := slices.DeleteFunc(slices.Clone(all), func(t migrate.Target) bool {
-		return c.Local && !t.IsLocal() || c.Relay && t.IsLocal() || c.Database != "" && c.Database != t.Name
+		return c.Local && !t.IsLocal() || c.Relay && t.Policy == migrate.Automatic || c.Database != "" && c.Database != t.Name
 	})
 	if len(chosen) == 0 {
 		// The name is not repeated: it may be a URL with a password.

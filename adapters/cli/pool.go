@@ -75,13 +75,9 @@ func (c *poolInviteCommand) Run(ctx context.Context, terminal *Terminal, device 
 		Role      ports.MemberRole `json:"role"`
 		ExpiresAt time.Time        `json:"expires_at"`
 	}{invitation.Code, invitation.Pool.Pool, invitation.Role, invitation.ExpiresAt.UTC().Truncate(time.Second)}
-	join := "tarn pool join " + invitation.Code
-	if invitation.Pool.Relay.AllowHTTP {
-		join += " --allow-http"
-	}
 	if err := terminal.print(shown, func(p *page) {
 		p.linef("This code lets one device into %s as %s, within 24 hours. Send it privately.", invitation.Pool.Name, invitation.Role)
-		p.next("On the other device, run:", join)
+		p.next("On the other device, run:", joinCommand("pool", invitation))
 		if c.NoWait {
 			p.next("After that, let it in from here:", "tarn sync")
 		}
@@ -126,12 +122,9 @@ type poolJoinCommand struct {
 }
 
 func (c *poolJoinCommand) Run(ctx context.Context, terminal *Terminal, device *replica.Device) error {
-	code, err := terminal.secret(c.Code, "TARN_INVITATION")
+	code, err := terminal.invitation(c.Code)
 	if err != nil {
 		return err
-	}
-	if code == "" {
-		return ports.ErrUsage.Withf("no invitation was given").WithHint("give the code as an argument, in TARN_INVITATION, or on stdin with `tarn pool join -`")
 	}
 	pool, err := device.Join(ctx, replica.Joining{Invitation: code, AllowHTTP: c.AllowHTTP, DeviceName: c.DeviceName})
 	if err != nil {
@@ -184,13 +177,23 @@ type poolJSON struct {
 	Quarantined int64              `json:"quarantined"`
 	Postponed   int64              `json:"postponed"`
 	SyncedAt    time.Time          `json:"synced_at,omitzero"`
+	Lag         *int64             `json:"lag_seconds,omitempty"`
 }
 
 func poolOf(pool replica.Summary) poolJSON {
+	var lag *int64
+	if !pool.SyncedAt.IsZero() {
+		lag = new(int64(lagOf(pool).Seconds()))
+	}
 	return poolJSON{
 		ID: pool.Pool, Name: pool.Name, State: pool.State, Role: pool.Role, Relay: pool.Relay.URL, Members: pool.Members,
-		Outbox: pool.Outbox, Quarantined: pool.Quarantined, Postponed: pool.Postponed, SyncedAt: pool.SyncedAt,
+		Outbox: pool.Outbox, Quarantined: pool.Quarantined, Postponed: pool.Postponed, SyncedAt: pool.SyncedAt, Lag: lag,
 	}
+}
+
+// lagOf is how long ago the pool was last known to be in sync.
+func lagOf(pool replica.Summary) time.Duration {
+	return max(time.Since(pool.SyncedAt), 0).Truncate(time.Second)
 }
 
 // standing is the device's role in a pool, or what it still waits for.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -37,9 +38,16 @@ type statusJSON struct {
 		Conflicts   int64 `json:"conflicts"`
 	} `json:"capture"`
 	Pools    []poolJSON      `json:"pools"`
+	Links    []linkJSON      `json:"links"`
+	Syncing  bool            `json:"syncing"`
 	Problems []statusProblem `json:"problems"`
 	// Reminders are no faults: all works without them.
 	Reminders []statusProblem `json:"reminders,omitempty"`
+}
+
+type linkJSON struct {
+	Project ports.Project `json:"project"`
+	Pool    ports.PoolID  `json:"pool"`
 }
 
 type statusProblem struct {
@@ -48,14 +56,14 @@ type statusProblem struct {
 	where string
 }
 
-func (statusCommand) Run(ctx Diagnosis, terminal *Terminal, config ports.Config, db LocalDatabase, store ports.LocalStore, keys ports.KeyStore, installer setup.Installer) error {
+func (statusCommand) Run(ctx Diagnosis, terminal *Terminal, config ports.Config, db LocalDatabase, store ports.LocalStore, keys ports.KeyStore, installer setup.Installer, auto AutoSync) error {
 	status, err := replica.Inspect(ctx, store, keys)
 	if err != nil {
 		return err
 	}
 	shown := statusJSON{
 		Device: status.Device.DeviceID(), Name: status.DeviceName, Memories: status.Memories,
-		Pools: ports.Map(status.Pools, poolOf), Problems: []statusProblem{},
+		Pools: ports.Map(status.Pools, poolOf), Problems: []statusProblem{}, Syncing: auto.Running(),
 	}
 	shown.Database.Driver, shown.Database.URL = db.Dialect(), config.Database.Local.URL
 	trouble := db.Health(ctx).Problem
@@ -80,6 +88,11 @@ func (statusCommand) Run(ctx Diagnosis, terminal *Terminal, config ports.Config,
 	hooks, faults := checkHooks(installer)
 	shown.Hooks, shown.Problems = hooks, append(shown.Problems, faults...)
 	if err := store.View(ctx, func(view ports.LocalView) error {
+		links, err := view.Links().List(ctx)
+		if err != nil {
+			return err
+		}
+		shown.Links = ports.Map(links, func(link ports.Link) linkJSON { return linkJSON(link) })
 		totals, err := view.Sources().Totals(ctx)
 		shown.Capture.Transcripts, shown.Capture.Skipped, shown.Capture.Conflicts = totals.Sources, totals.Skipped, totals.Conflicts
 		return err
@@ -102,6 +115,14 @@ func describeStatus(p *page, status statusJSON, pools []replica.Summary) {
 	for _, hooks := range status.Hooks {
 		hooks.describe(p)
 	}
+	for _, link := range status.Links {
+		if i := slices.IndexFunc(pools, func(pool replica.Summary) bool { return pool.Pool == link.Pool }); i >= 0 {
+			p.row("Linked", string(cmp.Or(link.Project, "every project"))+" to "+pools[i].Handle)
+		}
+	}
+	if len(pools) > 0 && status.Syncing {
+		p.row("Sync", "running in the background")
+	}
 	if len(pools) > 0 {
 		p.linef("")
 		p.row("POOL", "ROLE", "MEMBERS", "OUTBOX", "QUARANTINE", "LAST SYNC")
@@ -109,7 +130,7 @@ func describeStatus(p *page, status statusJSON, pools []replica.Summary) {
 	for _, pool := range pools {
 		synced := "never"
 		if !pool.SyncedAt.IsZero() {
-			synced = pool.SyncedAt.Local().Format(time.DateTime)
+			synced = fmt.Sprintf("%s (%s ago)", pool.SyncedAt.Local().Format(time.DateTime), lagOf(pool))
 		}
 		p.row(pool.Handle, standing(pool), pool.Members, pool.Outbox, pool.Quarantined, synced)
 	}
@@ -123,7 +144,7 @@ func describeStatus(p *page, status statusJSON, pools []replica.Summary) {
 		}
 	}
 	switch {
-	case len(status.Problems) > 0:
+	case len(status.Problems) > 0, status.Syncing && len(pools) > 0:
 	case slices.ContainsFunc(pools, func(pool replica.Summary) bool { return pool.Outbox > 0 || pool.State != ports.ReplicaActive }):
 		p.next("Finish what is waiting:", "tarn sync")
 	case status.Memories == 0:

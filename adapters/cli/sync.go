@@ -9,7 +9,18 @@ import (
 	"github.com/tarnmem/tarn/ports"
 )
 
-type syncCommand struct{}
+type syncCommand struct {
+	Background bool `hidden:"" help:"Print nothing, and leave it to any process that syncs unasked already."`
+}
+
+// AutoSync syncs without being asked to, in one process of a home at a time.
+type AutoSync interface {
+	// Start starts a process that calls Run, if a sync is due. It uses no network.
+	Start(ctx context.Context) error
+	Run(ctx context.Context, device *replica.Device) error
+	// Running reports whether a process is at it now.
+	Running() bool
+}
 
 type syncedPool struct {
 	poolJSON
@@ -27,7 +38,10 @@ func syncedPoolOf(result replica.Result) syncedPool {
 	return shown
 }
 
-func (syncCommand) Run(ctx context.Context, terminal *Terminal, device *replica.Device) error {
+func (c syncCommand) Run(ctx context.Context, terminal *Terminal, device *replica.Device, auto AutoSync) error {
+	if c.Background {
+		return auto.Run(ctx, device)
+	}
 	results, err := runSync(ctx, terminal, device)
 	if err != nil {
 		return err
@@ -38,25 +52,28 @@ func (syncCommand) Run(ctx context.Context, terminal *Terminal, device *replica.
 		Pools  []syncedPool `json:"pools"`
 		Error  *problem     `json:"error,omitempty"`
 	}{Pools: []syncedPool{}}
-	var failures []error
 	for _, result := range results {
 		shown.Pushed, shown.Pulled = shown.Pushed+result.Pushed, shown.Pulled+result.Pulled
 		shown.Pools = append(shown.Pools, syncedPoolOf(result))
-		if result.Err != nil {
-			failures = append(failures, poolFailure(result))
-		}
 	}
-	// The exit code says "try again" only if that could mend everything.
-	lasting := slices.IndexFunc(failures, func(err error) bool { return !ports.Classify(err).Kind.Retryable() })
-	var failure error
-	if len(failures) > 0 {
-		failure = failures[max(lasting, 0)]
+	failure := syncFailure(results)
+	if failure != nil {
 		shown.Error = new(problemOf(failure))
 	}
 	if err := terminal.print(shown, func(p *page) { describeSync(p, results, shown.Pulled, failure != nil) }); err != nil || failure == nil {
 		return err
 	}
 	return printedResult{failure}
+}
+
+// syncFailure says "try again" only if that could mend everything.
+func syncFailure(results []replica.Result) error {
+	failed := slices.DeleteFunc(slices.Clone(results), func(result replica.Result) bool { return result.Err == nil })
+	if len(failed) == 0 {
+		return nil
+	}
+	lasting := slices.IndexFunc(failed, func(result replica.Result) bool { return !ports.Classify(result.Err).Kind.Retryable() })
+	return poolFailure(failed[max(lasting, 0)])
 }
 
 func describeSync(p *page, results []replica.Result, pulled int64, failed bool) {

@@ -13,17 +13,16 @@ func (tx localTx) ArchiveWriter() ports.ArchiveWriter { return archive(tx) }
 type archive localTx
 
 func (a archive) Standings(ctx context.Context, pool ports.PoolID, records []ports.RecordID) (map[ports.RecordID]ports.Standing, error) {
-	standings := map[ports.RecordID]ports.Standing{}
-	for _, record := range records {
-		rows, err := a.q.ArchiveStandings(ctx, localdb.ArchiveStandingsParams{Pool: pool[:], ID: record[:]})
-		if err != nil {
-			return nil, a.db.translate(err)
-		}
-		for _, row := range rows {
-			standings[ports.RecordID(row.ID)] = ports.Standing(row.Standing)
-		}
+	rows, err := a.q.ArchiveStandings(ctx, localdb.ArchiveStandingsParams{Pool: pool[:], Ids: recordList(records)})
+	standings := make(map[ports.RecordID]ports.Standing, len(rows))
+	for _, row := range rows {
+		standings[ports.RecordID(row.ID)] = ports.Standing(row.Standing)
 	}
-	return standings, nil
+	return standings, a.db.translate(err)
+}
+
+func recordList(records []ports.RecordID) string {
+	return hexList(records, func(id ports.RecordID) []byte { return id[:] })
 }
 
 func (a archive) Postponed(ctx context.Context, pool ports.PoolID, except ports.Build, limit int) ([]ports.ArchivedRecord, error) {
@@ -71,15 +70,11 @@ func (a archive) Counts(ctx context.Context, pool ports.PoolID) (ports.ArchiveCo
 }
 
 func (a archive) Put(ctx context.Context, pool ports.PoolID, records []ports.ArchivedRecord) error {
-	for i := range records {
-		record := &records[i]
-		if err := a.q.ArchivePut(ctx, localdb.ArchivePutParams{
+	return a.db.translate(eachRow(ctx, records, func(ctx context.Context, record ports.ArchivedRecord) error {
+		return a.q.ArchivePut(ctx, localdb.ArchivePutParams{
 			Pool: pool[:], ID: record.ID[:], Seq: int64(record.Seq), Author: record.Author[:],
 			Previous: record.Previous[:], Orphan: record.Orphan, Standing: string(record.Standing),
 			Reason: string(record.Reason), Build: string(record.Build), Envelope: record.Envelope,
-		}); err != nil {
-			return a.db.translate(err)
-		}
-	}
-	return nil
+		})
+	}))
 }

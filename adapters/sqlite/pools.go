@@ -101,7 +101,7 @@ func recordOf(row pooldb.RecordListRow) ports.Record {
 }
 
 func (tx poolTx) Find(ctx context.Context, records []ports.RecordID) (map[ports.RecordID]ports.Seq, error) {
-	rows, err := tx.q.RecordFind(ctx, hexList(records, func(id ports.RecordID) []byte { return id[:] }))
+	rows, err := tx.q.RecordFind(ctx, recordList(records))
 	seqs := make(map[ports.RecordID]ports.Seq, len(rows))
 	for _, row := range rows {
 		seqs[ports.RecordID(row.ID)] = ports.Seq(row.Seq)

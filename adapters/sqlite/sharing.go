@@ -33,7 +33,7 @@ func (tx localTx) TombstoneWriter() ports.TombstoneWriter { return tombstones(tx
 type tombstones localTx
 
 func (t tombstones) On(ctx context.Context, pool ports.PoolID, records []ports.RecordID) ([]ports.Tombstone, error) {
-	ids := hexList(records, func(id ports.RecordID) []byte { return id[:] })
+	ids := recordList(records)
 	rows, err := t.q.TombstoneList(ctx, localdb.TombstoneListParams{Pool: pool[:], Ids: ids})
 	return ports.Map(rows, func(row localdb.ReplicaTombstone) ports.Tombstone {
 		return ports.Tombstone{Record: ports.RecordID(row.Record), Asker: ports.PublicKey(row.Asker), ByOwner: row.ByOwner}

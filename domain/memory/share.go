@@ -69,8 +69,8 @@ func (e *editor) share(ctx context.Context, ids []ports.MemoryID) (shared int, _
 		err := e.edit(ctx, some, func() error {
 			for _, id := range some {
 				h := e.batch.byID[id]
-				if h == nil || h.Text == "" {
-					return ErrUnknown.Withf("there is no memory %s", id)
+				if h == nil || h.State == ports.Forgotten {
+					return unknown(id)
 				}
 				store := e.save
 				if h.State == ports.Active {
@@ -141,7 +141,7 @@ func (k *Keeper) Unshared(ctx context.Context, project ports.Project, pool strin
 		return eachBatch(ctx, view, project, func(b *batch) error {
 			for _, h := range b.histories {
 				own := slices.ContainsFunc(h.copies, func(c ports.Copy) bool { return c.Author == self || c.Pool == h.personal })
-				fits := project == ports.AllProjects && h.Text != "" || h.State == ports.Active && h.Kind != ports.Summary
+				fits := project == ports.AllProjects && h.State != ports.Forgotten || h.State == ports.Active && h.Kind != ports.Summary
 				if own && fits && len(h.copiesIn(id)) == 0 {
 					found = append(found, h.Memory)
 				}

@@ -26,12 +26,22 @@ func RelayTarget(shard ports.ShardConfig) Target {
 	return Target{Name: string(shard.Name), Config: shard.DatabaseConfig, Roles: shard.Roles, Policy: Explicit}
 }
 
-// Targets lists every configured database: the instance's, control, then the
-// shards.
+// PersonalTarget is the database of a personal relay, which has no operator.
+func PersonalTarget(config ports.DatabaseConfig) Target {
+	target := RelayTarget(ports.RelayDatabases{Control: config}.All()[0])
+	target.Name, target.Policy = "personal-sync", Automatic
+	return target
+}
+
+// Targets lists every configured database: the instance's, control, the shards,
+// then a personal relay's.
 func Targets(config ports.Databases) []Target {
 	targets := []Target{LocalTarget(config.Local)}
 	for _, shard := range config.Relay.All() {
 		targets = append(targets, RelayTarget(shard))
+	}
+	if !config.Personal.URL.IsZero() {
+		targets = append(targets, PersonalTarget(config.Personal))
 	}
 	return targets
 }

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
@@ -42,7 +43,7 @@ func (d *Device) KeepLive(ctx context.Context, signals ports.Signals, log *slog.
 	})
 	followers := map[ports.PoolID]*follower{}
 	for ctx.Err() == nil {
-		if replicas, err := listReplicas(ctx, d.Store); err == nil {
+		if replicas, err := d.restore(ctx); err == nil {
 			for _, replica := range replicas {
 				if followers[replica.Pool] == nil {
 					f := &follower{Device: d, pool: replica.Pool, log: log.With("pool", replica.Pool), written: make(chan struct{}, 1)}
@@ -112,6 +113,9 @@ func (f *follower) syncWhole(ctx context.Context) (active bool, _ error) {
 	results, err := f.Sync(ctx, nil, f.pool)
 	for _, result := range results {
 		active, err = result.Err == nil && result.State == ports.ReplicaActive, result.Err
+		if result.Healed {
+			f.log.WarnContext(ctx, "the relay had lost some of the pool, and has it again")
+		}
 		for _, peer := range result.Admitted {
 			f.log.InfoContext(ctx, "let a device in", "device", peer.Key.DeviceID(), "name", peer.Name)
 		}
@@ -180,6 +184,9 @@ func (f *follower) pushWhileWaiting(ctx context.Context, s *session, wait ports.
 		page, refusal = s.relay.Await(waiting, f.pool, wait)
 	}()
 	for {
+		if err := s.finishPending(ctx); err != nil {
+			return ports.Page{}, err
+		}
 		if err := s.push(ctx); err != nil {
 			return ports.Page{}, err
 		}
@@ -210,6 +217,8 @@ func (s *session) deadClaims(ctx context.Context) (dead int64, _ error) {
 	return dead, err
 }
 
+var errRelocated = errors.New("the pool has moved to another relay")
+
 // stamp notes now and then that the pool is in sync, and returns its cursor.
 func (s *session) stamp(ctx context.Context) (ports.Cursor, error) {
 	var replica ports.Replica
@@ -219,6 +228,8 @@ func (s *session) stamp(ctx context.Context) (ports.Cursor, error) {
 	})
 	switch now := s.Clock.Now(); {
 	case err != nil:
+	case replica.Relay != s.replica.Relay:
+		err = errRelocated
 	case replica.Problem != nil: // another process met it
 		err = replica.Problem
 	case now.Sub(replica.SyncedAt).Abs() >= stampEvery:
@@ -244,8 +255,8 @@ func (r *prefetching) Pull(ctx context.Context, pool ports.PoolID, after ports.C
 	return r.Relay.Pull(ctx, pool, after)
 }
 
-// syncWithin is how old a pool's last sync may be before a hook starts another.
-const syncWithin = 30 * time.Second
+// SyncWithin is how old a pool's last sync may be before a hook starts another.
+const SyncWithin = 30 * time.Second
 
 // Due reports whether any pool has something to send, and whether any has not
 // been synced for a while.
@@ -261,7 +272,7 @@ func Due(ctx context.Context, store ports.LocalStore, now time.Time) (unsent, st
 				return err
 			}
 			unsent = unsent || len(waiting) > 0 && replica.Problem == nil
-			stale = stale || replica.Problem != nil || now.Sub(replica.SyncedAt).Abs() >= syncWithin
+			stale = stale || replica.Problem != nil || now.Sub(replica.SyncedAt).Abs() >= SyncWithin
 		}
 		return nil
 	})

@@ -20,6 +20,7 @@ type commandLine struct {
 	options `embed:""`
 
 	Append   appendSuite   `cmd:"" help:"Signed appends, beside NATS JetStream with the same durability."`
+	Sync     syncSuite     `cmd:"" help:"A newcomer's first sync, live sync, and a relay full of waiting devices."`
 	Move     moveSuite     `cmd:"" help:"What a writing device sees of moves between two PostgreSQL servers."`
 	Failover failoverSuite `cmd:"" help:"A device's gap across failovers of Patroni (3 rounds, or 1 with --quick)."`
 }

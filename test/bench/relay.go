@@ -63,11 +63,17 @@ func (h *harness) startRelayOn(ctx context.Context, dialect ports.Dialect, datab
 	return r, nil
 }
 
-// tarn returns a command that sees this relay's home, and none of the user's.
-func (r *relay) tarn(ctx context.Context, args ...string) *exec.Cmd {
-	command := exec.CommandContext(ctx, r.harness.Binary, args...)
+// tarnAt returns a command that sees one home, and none of the user's.
+func (h *harness) tarnAt(ctx context.Context, home string, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, h.Binary, args...)
 	command.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "TARN_") })
-	command.Env = append(command.Env, "TARN_HOME="+r.dir, "TARN_RELAY_DATABASE_URL="+r.database.Reveal())
+	command.Env = append(command.Env, "TARN_HOME="+home)
+	return command
+}
+
+func (r *relay) tarn(ctx context.Context, args ...string) *exec.Cmd {
+	command := r.harness.tarnAt(ctx, r.dir, args...)
+	command.Env = append(command.Env, "TARN_RELAY_DATABASE_URL="+r.database.Reveal())
 	return command
 }
 

@@ -218,12 +218,13 @@ func (q *Queries) ArchiveRecords(ctx context.Context, arg ArchiveRecordsParams) 
 }
 
 const archiveStandings = `-- name: ArchiveStandings :many
-SELECT id, standing FROM replica_records WHERE pool = ?1 AND id = ?2
+SELECT id, standing FROM replica_records
+WHERE pool = ?1 AND id IN (SELECT unhex(value) FROM json_each(CAST(?2 AS TEXT)))
 `
 
 type ArchiveStandingsParams struct {
 	Pool []byte
-	ID   []byte
+	Ids  string
 }
 
 type ArchiveStandingsRow struct {
@@ -231,9 +232,8 @@ type ArchiveStandingsRow struct {
 	Standing string
 }
 
-// One call a record: a prepared statement costs less than encoding a batch.
 func (q *Queries) ArchiveStandings(ctx context.Context, arg ArchiveStandingsParams) ([]ArchiveStandingsRow, error) {
-	rows, err := q.db.QueryContext(ctx, archiveStandings, arg.Pool, arg.ID)
+	rows, err := q.db.QueryContext(ctx, archiveStandings, arg.Pool, arg.Ids)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,6 @@
--- One call a record: a prepared statement costs less than encoding a batch.
 -- name: ArchiveStandings :many
-SELECT id, standing FROM replica_records WHERE pool = @pool AND id = @id;
+SELECT id, standing FROM replica_records
+WHERE pool = @pool AND id IN (SELECT unhex(value) FROM json_each(CAST(@ids AS TEXT)));
 
 -- name: ArchivePostponed :many
 SELECT * FROM replica_records
