@@ -20,7 +20,15 @@ import (
 	"github.com/tarnmem/tarn/ports"
 )
 
-const maxNotesBytes = 1 << 20
+const (
+	maxNotesBytes = 1 << 20
+	// maxMargin bounds the markers that start a line: the parser's time grows
+	// with the square of the nesting.
+	maxMargin   = 40
+	longestLead = 300
+	// joinedBytes is the size at which a note stops taking in what follows it.
+	joinedBytes = 4 << 10
+)
 
 // ErrNotes refuses a file of Markdown notes.
 var ErrNotes = ports.NewError(ports.Invalid, "import_invalid", "", "nothing was imported; correct the file and run the import again")
@@ -70,6 +78,10 @@ func (n Notes) read() (string, error) {
 	}
 	var clean strings.Builder
 	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\uFEFF", "").Replace(string(saved))) {
+		margin := line[:len(line)-len(strings.TrimLeft(line, " \t>-+*.)0123456789"))]
+		if strings.Count(margin, ">")+len(strings.Fields(margin)) > maxMargin {
+			return "", ErrNotes.Withf("%s nests lists or quotations more than %d deep", n.Name, maxMargin)
+		}
 		clean.WriteString(strings.TrimRight(line, " \t\n") + "\n")
 	}
 	return redact.Text(strings.TrimLeft(clean.String(), "\n")), nil
@@ -170,16 +182,16 @@ func (s *section) paragraph(written string) {
 		written, s.lead = s.lead+"\n"+written, ""
 	}
 	switch s.open = false; {
-	case strings.HasSuffix(strings.TrimRight(written, "*"), ":"):
+	case strings.HasSuffix(strings.TrimRight(written, "*"), ":") && len(written) <= longestLead:
 		s.lead = written
-	case written[0] == '@' && !strings.Contains(written, " "), strings.HasPrefix(written, "This file provides guidance to"):
+	case strings.HasPrefix(written, "@") && !strings.Contains(written, " "), wordsOf(written).starts("this file provides guidance to"):
 	default:
 		s.add(note{text: written})
 	}
 }
 
 func (s *section) code(written string) {
-	if s.open {
+	if s.open && len(s.notes[len(s.notes)-1].text) < joinedBytes {
 		s.notes[len(s.notes)-1].text += "\n" + written
 		return
 	}
@@ -209,7 +221,7 @@ func (s *section) add(found note) {
 	if said == " " || found.text == redact.Private {
 		return
 	}
-	context := clip(s.lead, 300)
+	context := s.lead
 	if s.heading != "" {
 		context = clip(s.heading, 100) + ": " + context
 	}

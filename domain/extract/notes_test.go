@@ -72,7 +72,7 @@ func TestNotesHoweverTheyWereSaved(t *testing.T) {
 			}
 		}
 	}
-	for _, bad := range []string{"caf\xe9", "a\x00b\x00", strings.Repeat("a\n\n", 1<<19), strings.Repeat("a", 1<<19)} {
+	for _, bad := range []string{"caf\xe9", "a\x00b\x00", strings.Repeat("> - ", 50) + "a", strings.Repeat("a\n\n", 1<<19), strings.Repeat("a", 1<<19)} {
 		if _, err := notesIn(bad); !errors.Is(err, extract.ErrNotes) {
 			t.Errorf("%.10q: %v", bad, err)
 		}

@@ -24,12 +24,7 @@ type words string
 type phrases string
 
 func (p phrases) holds(word string) bool {
-	for phrase := range strings.SplitSeq(string(p), "|") {
-		if phrase == word {
-			return true
-		}
-	}
-	return false
+	return strings.Contains(string(p), word) && strings.Contains("|"+string(p)+"|", "|"+word+"|")
 }
 
 // after returns what follows the first of the phrases that w starts with.
@@ -78,9 +73,11 @@ func (w words) first() string {
 	return first
 }
 
+var punctuation = strings.NewReplacer("’", "'", "“", `"`, "”", `"`, ", ", " , ", ": ", " : ", " - ", " , ", "—", " , ")
+
 func wordsOf(text string) words {
 	out := []byte{' '}
-	text = strings.NewReplacer("’", "'", "“", `"`, "”", `"`, ", ", " , ", ": ", " : ", " - ", " , ", "—", " , ").Replace(strings.ReplaceAll(strings.ToLower(text), "**", "") + " ")
+	text = punctuation.Replace(strings.ReplaceAll(strings.ToLower(text), "**", "") + " ")
 	for i, part := range strings.Split(text, `"`) {
 		if i%2 == 1 && len(strings.Fields(part)) > 2 {
 			out = append(out, `" `...)

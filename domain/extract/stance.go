@@ -51,11 +51,13 @@ func contentOf(w words) (stems []string) {
 // A stance is what a rule is for and against, and where it applies.
 type stance struct{ wanted, rejected, scope []string }
 
+var compounds = strings.NewReplacer(
+	" instead of ", " instead-of ", " rather than ", " instead-of ", " single quotes ", " single-quotes ", " double quotes ", " double-quotes ",
+)
+
 func stanceOf(w words) (s stance) {
 	w, _, _ = w.cut(reasons)
-	w = words(strings.NewReplacer(
-		" instead of ", " instead-of ", " rather than ", " instead-of ", " single quotes ", " single-quotes ", " double quotes ", " double-quotes ",
-	).Replace(string(w.without("no ,|nope"))))
+	w = words(compounds.Replace(string(w.without("no ,|nope"))))
 	against, scoped, moving := false, false, w.has("switch|switched|moved|migrated")
 	for _, word := range w.list() {
 		stems := contentOf(words(word))
