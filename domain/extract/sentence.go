@@ -217,7 +217,7 @@ func closerOf(line string) string {
 func cutBullet(line string) (string, bool) {
 	line = strings.TrimSpace(line)
 	marker, rest, _ := strings.Cut(line, " ")
-	if marker == "-" || marker == "*" || marker == "•" || len(marker) > 1 && strings.Contains(" . ) ", " "+strings.TrimLeft(marker, "0123456789")+" ") {
+	if phrases("-|*|•").holds(marker) || len(marker) > 1 && phrases(".|)").holds(strings.TrimLeft(marker, "0123456789")) {
 		return strings.TrimPrefix(strings.TrimSpace(rest), "[ ] "), true
 	}
 	return line, false

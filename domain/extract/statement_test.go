@@ -127,7 +127,7 @@ func FuzzRules(f *testing.F) {
 	for _, text := range remarks {
 		f.Add(text)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
+	f.Fuzz(func(_ *testing.T, text string) {
 		extract.ApplyRules(text, root)
 	})
 }

@@ -1,6 +1,7 @@
 package redact_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -61,10 +62,7 @@ var harmless = []string{
 func TestSecretsGo(t *testing.T) {
 	for _, sample := range secrets {
 		text := strings.NewReplacer("«", "", "»", "").Replace(sample)
-		want := sample
-		for strings.Contains(want, "«") {
-			want = want[:strings.Index(want, "«")] + redact.Secret + want[strings.Index(want, "»")+len("»"):]
-		}
+		want := regexp.MustCompile(`«[^»]*»`).ReplaceAllString(sample, redact.Secret)
 		if got := redact.Text(text); got != want {
 			t.Errorf("got  %q\nwant %q", got, want)
 		}
