@@ -43,7 +43,9 @@ type position struct {
 	rank int
 }
 
-func (r Request) subject() string { return fmt.Sprintf("%t %q %s", r.Prompts, r.Project, r.Query) }
+func (r Request) subject() string {
+	return fmt.Sprintf("%t %t %q %s", r.Prompts, r.Exhaustive, r.Project, r.Query)
+}
 
 func (p position) cursor(request Request) Cursor {
 	if p.rank == 0 {

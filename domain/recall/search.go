@@ -35,7 +35,7 @@ type Request struct {
 	Filter
 	// Prompts asks for captured prompts instead.
 	Prompts bool
-	// Exhaustive lifts the budget on candidates.
+	// Exhaustive lifts the budget on candidates, and ranks ten times as many together.
 	Exhaustive bool
 	Limit      int
 	Cursor     Cursor
@@ -136,17 +136,17 @@ func (s *snapshot) collect(ctx context.Context, view ports.LocalView, request Re
 	if err != nil {
 		return nil, page, err
 	}
-	budget := int64(searchBudget)
+	budget, window := int64(searchBudget), windowSize
 	if request.Exhaustive {
-		budget = noBudget
+		budget, window = noBudget, 10*windowSize
 	}
 	leads, err := s.leads(ctx, p, budget)
 	if err != nil {
 		return nil, page, err
 	}
 	page.Corrections = p.corrections
-	for rank := len(leads.take(start.rank - start.rank%windowSize)); len(leads) > 0; rank += windowSize {
-		hits, err := s.read(ctx, p, leads.take(windowSize))
+	for rank := len(leads.take(start.rank - start.rank%window)); len(leads) > 0; rank += window {
+		hits, err := s.read(ctx, p, leads.take(window))
 		if err == nil {
 			err = request.hide(ctx, view, hits)
 		}
