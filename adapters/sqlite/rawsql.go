@@ -29,6 +29,12 @@ const (
 	indexSecureDelete = "INSERT INTO search_fts (search_fts, rank) VALUES ('secure-delete', 1)"
 	indexPlainDelete  = "INSERT INTO search_fts (search_fts, rank) VALUES ('secure-delete', 0)"
 	indexDeleteAll    = "INSERT INTO search_fts (search_fts) VALUES ('delete-all')"
+	indexRebuild      = "INSERT INTO search_fts (search_fts) VALUES ('rebuild')"
+	// Even a secure delete keeps the start of a term that began a page, after one
+	// byte, as that page's key. This tells whether a key starts no term any more.
+	indexHasRemnant = `SELECT EXISTS (
+  SELECT 1 FROM (SELECT CAST(substr(term, 2) AS TEXT) AS start FROM search_fts_idx WHERE length(term) > 1)
+  WHERE NOT EXISTS (SELECT 1 FROM search_counts WHERE term >= start AND term < start || x'ff'))`
 
 	foreignKeysOff   = "PRAGMA foreign_keys = OFF"
 	foreignKeysOn    = "PRAGMA foreign_keys = ON"

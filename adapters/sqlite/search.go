@@ -121,7 +121,14 @@ func (s searchIndex) AddCounts(ctx context.Context, project ports.ProjectKey, am
 }
 
 func (s searchIndex) PruneCounts(ctx context.Context, terms []ports.Term) error {
-	return s.db.translate(s.q.CountPrune(ctx, termList(terms)))
+	if err := s.q.CountPrune(ctx, termList(terms)); err != nil || !s.conn.erased {
+		return s.db.translate(err)
+	}
+	var remnant bool
+	if err := s.conn.QueryRowContext(ctx, indexHasRemnant).Scan(&remnant); err != nil || !remnant {
+		return s.db.translate(err)
+	}
+	return s.db.translate(s.conn.script(ctx, indexRebuild))
 }
 
 func termList(terms []ports.Term) string { return jsonList(terms, appendTerms) }

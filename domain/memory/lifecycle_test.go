@@ -147,7 +147,11 @@ func TestForgettingLeavesNoTraceInTheFiles(t *testing.T) {
 	})
 	// FTS5 stores a term without the start that it shares with the one before.
 	const canary = "q7zx9w"
-	secret := strings.Repeat("the new name is 1"+canary+" ", 2000)
+	var words []string
+	for i := range 5000 { // enough to begin some of its pages
+		words = append(words, fmt.Sprint("1", canary, i))
+	}
+	secret := "the new names are " + strings.Join(words, " ")
 	id := memory.IDOf(ports.Content{Project: here.Project, Text: secret, Ref: "2" + canary})
 	var lines strings.Builder
 	for i := range 600 {
@@ -159,7 +163,7 @@ func TestForgettingLeavesNoTraceInTheFiles(t *testing.T) {
 		event := ports.Event{Seq: 1, Kind: ports.EventPrompt, EventBody: ports.EventBody{Text: "7" + canary}}
 		return errors.Join(tx.EventWriter().Add(ctx, []ports.Event{event}), tx.ExtractionWriter().AddOrigins(ctx, []ports.Origin{{Memory: id, Event: 1}}))
 	})
-	comparison, request := recall.NewComparison(d.store, d), recall.Request{Query: "1" + canary, Limit: 1}
+	comparison, request := recall.NewComparison(d.store, d), recall.Request{Query: words[0], Limit: 1}
 	page, err := recall.NewSearcher(d.store).Search(ctx, request)
 	if err := errors.Join(err, comparison.Switch(ctx, true), comparison.Searched(ctx, request, page)); err != nil {
 		t.Fatal(err)
