@@ -43,7 +43,7 @@ func (s Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		about.Version = build.Main.Version
 	}
-	server := mcp.NewServer(about, &mcp.ServerOptions{Instructions: instructions})
+	server := mcp.NewServer(about, &mcp.ServerOptions{Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
 	reads := &mcp.ToolAnnotations{ReadOnlyHint: true}
 	writes := &mcp.ToolAnnotations{IdempotentHint: true, DestructiveHint: new(false)}
 	add(server, s.search, "memory_search", reads,
@@ -58,16 +58,12 @@ func (s Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 			`"supersedes":{"type":"string","description":"ID of the memory that this corrects"}`, "text")
 	add(server, s.resolve, "memory_resolve", writes, "Mark a memory as done or no longer true.", `"id":{"type":"string"}`, "id")
 
-	err := server.Run(ctx, &mcp.IOTransport{Reader: io.NopCloser(in), Writer: unclosed{out}})
+	err := server.Run(ctx, newStream(in, out))
 	if ctx.Err() != nil {
 		return nil // a signal is how clients stop their servers
 	}
 	return err
 }
-
-type unclosed struct{ io.Writer }
-
-func (unclosed) Close() error { return nil }
 
 // add registers a tool that answers in lines of text. Its schema is written out,
 // since every byte of it is in the agent's context.
