@@ -31,7 +31,7 @@ var sections = []struct {
 	title         string
 	most, percent int
 }{
-	{ports.Preference, "Rules and preferences", 40, 45},
+	{ports.Preference, "Rules and preferences, the newest first", 40, 45},
 	{ports.Decision, "Decisions", 6, 14},
 	{ports.Todo, "Open to-dos", 5, 8},
 	{ports.Fix, "Recent fixes", 4, 13},
@@ -79,10 +79,13 @@ func (b *Briefer) Briefing(ctx context.Context, to Audience, resumed bool) (stri
 		return "", err
 	}
 	text := draft{voice: voice, shown: shown}
+	if resumed {
+		text.session = to.Session
+	}
 	for i, section := range sections {
 		text.room += (briefingBytes - wrappingBytes) * section.percent / 100
 		before := len(text.added)
-		fitted := text.add("\n"+section.title+", the newest first:", newest[i])
+		fitted := text.add("\n"+section.title+":", newest[i])
 		if left := totals[i] - int64(fitted); left > 0 && section.kind == ports.Preference && len(text.added) > before {
 			text.lines = append(text.lines, fmt.Sprintf("- and %d older ones, which memory_search finds", left))
 		}
@@ -97,14 +100,14 @@ func (b *Briefer) Matches(ctx context.Context, to Audience, prompt string) (stri
 	if err != nil || len(found) == 0 {
 		return "", err
 	}
-	text := draft{room: matchesBytes - wrappingBytes}
+	text := draft{room: matchesBytes - wrappingBytes, session: to.Session}
 	if err := b.store.View(ctx, func(view ports.LocalView) (err error) {
 		text.shown, err = view.Showings().To(ctx, to.id())
 		return err
 	}); err != nil {
 		return "", err
 	}
-	found = slices.DeleteFunc(found, func(m ports.Memory) bool { return slices.Contains(text.shown, m.Seq) })
+	found = slices.DeleteFunc(found, text.isKnown)
 	if text.voice, err = b.Voice(ctx, to.Workspace, found); err != nil {
 		return "", err
 	}
@@ -119,10 +122,16 @@ type draft struct {
 	shown, added []ports.MemorySeq
 	lines        []string
 	quotes       bool
+	session      string
 }
 
-// add takes the first memories that fit, and counts them. One that was shown
-// before takes its room, and no line.
+// isKnown reports whether the conversation was shown m, or is where m came from.
+func (d *draft) isKnown(m ports.Memory) bool {
+	return slices.Contains(d.shown, m.Seq) || d.session != "" && m.Conversation == d.session
+}
+
+// add takes the first memories that fit, and counts them. One that is known
+// takes its room, and no line.
 func (d *draft) add(title string, memories []ports.Memory) (fitted int) {
 	for _, m := range memories {
 		row := "- " + d.voice.Row(m, rowLength)
@@ -132,7 +141,7 @@ func (d *draft) add(title string, memories []ports.Memory) (fitted int) {
 		if len(row) >= d.room {
 			break
 		}
-		if d.room, fitted = d.room-len(row)-1, fitted+1; slices.Contains(d.shown, m.Seq) {
+		if d.room, fitted = d.room-len(row)-1, fitted+1; d.isKnown(m) {
 			continue
 		}
 		if title != "" {

@@ -89,7 +89,7 @@ func TestTheNewestRulesStayAndTheRestAreCounted(t *testing.T) {
 
 func TestNothingIsShownTwiceUntilTheContextIsLost(t *testing.T) {
 	s := newScene(t)
-	s.add(me, `{"text": "Install packages with pnpm", "kind": "preference"}`)
+	s.add(me, `{"text": "Install packages with pnpm", "kind": "preference", "conversation": "c"}`)
 	for i, step := range []struct {
 		got   string
 		shown bool
@@ -100,6 +100,9 @@ func TestNothingIsShownTwiceUntilTheContextIsLost(t *testing.T) {
 		{s.prompt("b", "install the packages"), true},
 		{s.prompt("b", "install packages again"), false},
 		{s.start("b", false), true},
+		{s.prompt("c", "install the packages"), false},
+		{s.start("c", true), false},
+		{s.start("c", false), true},
 	} {
 		if (step.got != "") != step.shown {
 			t.Errorf("step %d: %q", i, step.got)
