@@ -43,16 +43,16 @@ func (f filterFlags) lookUp(ctx context.Context, here ports.Here, reader *memory
 
 // spelled returns the flags as a POSIX shell takes them.
 func (f filterFlags) spelled() string {
-	flags := switchIf(f.AllProjects, "all-projects")
+	flags := []string{switchIf(f.AllProjects, "all-projects")}
 	for _, flag := range [][2]string{
 		{"kind", strings.Join(f.Kind, ",")}, {"state", strings.Join(f.State, ",")}, {"pool", string(f.Pool)},
 		{"author", f.Author}, {"since", f.Since}, {"until", f.Until},
 	} {
 		if flag[1] != "" {
-			flags += " --" + flag[0] + "=" + shellWord(flag[1])
+			flags = append(flags, " --"+flag[0]+"="+shellWord(flag[1]))
 		}
 	}
-	return flags
+	return strings.Join(flags, "")
 }
 
 func switchIf(given bool, name string) string {

@@ -117,7 +117,7 @@ func (e *editor) createIn(pool ports.PoolID, d draft) {
 		e.mark(pool, Operation{Effect: Resolve}, []ports.OperationID{name})
 	case ports.Superseded:
 		e.mark(pool, Operation{Effect: Supersede}, []ports.OperationID{name})
-	case ports.Active:
+	case ports.Active, ports.Forgotten:
 	}
 	if pool != ports.Private {
 		e.mark(ports.Private, Operation{Effect: handOver}, idsOf(h.copiesIn(ports.Private)))

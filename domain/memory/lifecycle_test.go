@@ -74,7 +74,7 @@ func TestOnlyTheAuthorOrAnOwnerForgetsForOthers(t *testing.T) {
 		if change := forgetter.do(forgetter.keeper.Forget, "secret"); forgetter.holds("secret") || (len(change.Told) == 1) != counts || (len(change.Untold) == 1) == counts {
 			t.Errorf("device %d: %+v", key, change)
 		}
-		forgets := append(forgetter.sent[team], mark(memory.Forget, 1, ann.sent[team][0]))
+		forgets := append([]ports.Delivery{mark(memory.Forget, 1, ann.sent[team][0])}, forgetter.sent[team]...)
 		ann.apply(team, forgets...)
 		cy.apply(team, forgets...) // before its target
 		cy.apply(team, ann.sent[team]...)

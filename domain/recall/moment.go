@@ -19,10 +19,10 @@ func ParseMoment(text string, now time.Time) (start, end time.Time, err error) {
 			return t, t, nil
 		}
 	}
-	for unit, hours := range map[string]time.Duration{"h": 1, "d": 24, "w": 7 * 24} {
+	for unit, hours := range map[string]uint64{"h": 1, "d": 24, "w": 7 * 24} {
 		digits, hasUnit := strings.CutSuffix(text, unit)
 		if count, err := strconv.ParseUint(digits, 10, 13); hasUnit && err == nil {
-			t := now.Add(-time.Duration(count) * hours * time.Hour)
+			t := now.Add(-time.Duration(count*hours) * time.Hour)
 			return t, t, nil
 		}
 	}

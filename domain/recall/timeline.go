@@ -213,11 +213,14 @@ func (w walker) memories(ctx context.Context, from point, backward bool) (steps 
 
 // Gist says in a line or so what happened in an event.
 func Gist(event ports.Event) string {
-	parts := []string{event.Text}
-	if event.Kind == ports.EventTodos {
+	var parts []string
+	switch event.Kind {
+	case ports.EventTodos:
 		parts = ports.Map(event.Todos, func(item ports.TodoItem) string { return item.Text + ";" })
-	} else if event.Kind == ports.EventTool {
+	case ports.EventTool:
 		parts = append([]string{cmp.Or(event.Command, event.Tool)}, event.Files...)
+	default:
+		parts = []string{event.Text}
 	}
 	if event.Exit != 0 {
 		parts = append(parts, "(exit "+strconv.Itoa(event.Exit)+")", event.Output)

@@ -118,13 +118,13 @@ func TestATimelinePagesBothWaysFromAnyPoint(t *testing.T) {
 				for request.Limit = 1; request.Limit < 4; request.Limit++ {
 					request.Cursor = ""
 					got, first := page(request)
-					for line, names := first, ""; line.Earlier != ""; got = names + got {
-						request.Cursor = line.Earlier
-						names, line = page(request)
+					for request.Cursor = first.Earlier; request.Cursor != ""; {
+						names, line := page(request)
+						got, request.Cursor = names+got, line.Earlier
 					}
-					for line, names := first, ""; line.Later != ""; got += names {
-						request.Cursor = line.Later
-						names, line = page(request)
+					for request.Cursor = first.Later; request.Cursor != ""; {
+						names, line := page(request)
+						got, request.Cursor = got+names, line.Later
 					}
 					if got != want {
 						t.Errorf("%d at a time around %q: %s, want %s", request.Limit, request.Around, got, want)
