@@ -35,11 +35,11 @@ func (s recallSuite) Run(ctx context.Context, h *harness) error {
 	if err != nil {
 		return err
 	}
-	large, err := h.newInstance(ctx, notes)
+	large, err := h.newDeveloper(ctx, notes)
 	if err != nil {
 		return err
 	}
-	small, err := h.newInstance(ctx, notes[:smallStore])
+	small, err := h.newDeveloper(ctx, notes[:smallStore])
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (h *harness) race(entrants ...entrant) error {
 	return nil
 }
 
-func (h *harness) raceSearches(ctx context.Context, large instance, notes []note, questions []question, keywords []string) error {
+func (h *harness) raceSearches(ctx context.Context, large developer, notes []note, questions []question, keywords []string) error {
 	tarn, err := h.serveMCP(ctx, large)
 	if err != nil {
 		return err
@@ -131,12 +131,12 @@ func (h *harness) raceSearches(ctx context.Context, large instance, notes []note
 	return nil
 }
 
-func (h *harness) weighBudget(ctx context.Context, in instance, name string, questions []question) error {
-	within, err := in.recalled(ctx, questions)
+func (h *harness) weighBudget(ctx context.Context, dev developer, name string, questions []question) error {
+	within, err := dev.recalled(ctx, questions)
 	if err != nil {
 		return err
 	}
-	without, err := in.recalled(ctx, questions, "--exhaustive")
+	without, err := dev.recalled(ctx, questions, "--exhaustive")
 	count := float64(len(questions))
 	h.report.observe(name+"_tarn", recall10, within/count)
 	h.report.observe(name+"_exhaustive", recall10, without/count)
@@ -145,7 +145,7 @@ func (h *harness) weighBudget(ctx context.Context, in instance, name string, que
 }
 
 // raceProcesses times whole commands, as an agent waits for them.
-func (h *harness) raceProcesses(ctx context.Context, large, small instance, questions []question) error {
+func (h *harness) raceProcesses(ctx context.Context, large, small developer, questions []question) error {
 	transcript, err := os.Create(filepath.Join(large.dir, "session.jsonl"))
 	if err != nil {
 		return err
@@ -166,9 +166,9 @@ func (h *harness) raceProcesses(ctx context.Context, large, small instance, ques
 		payload := map[string]string{"hook_event_name": event, "session_id": fmt.Sprint(event, n), "cwd": large.dir, "transcript_path": transcript.Name(), "prompt": prompt}
 		return large.command(ctx, jsonLines(payload), "hook", "claude-code")
 	}
-	save := func(in instance) func(int) *exec.Cmd {
+	save := func(dev developer) func(int) *exec.Cmd {
 		return func(n int) *exec.Cmd {
-			return in.command(ctx, nil, "remember", "--json", questions[n].Question+" Nobody knows.")
+			return dev.command(ctx, nil, "remember", "--json", questions[n].Question+" Nobody knows.")
 		}
 	}
 	if err := h.race(
@@ -200,8 +200,8 @@ func (h *harness) raceProcesses(ctx context.Context, large, small instance, ques
 	return errors.Join(err, large.holds(ctx, printed["save_large"]), small.holds(ctx, printed["save_small"]))
 }
 
-// holds fails unless the instance has each memory that remember acknowledged.
-func (in instance) holds(ctx context.Context, answers []string) error {
+// holds fails unless the developer has each memory that remember acknowledged.
+func (dev developer) holds(ctx context.Context, answers []string) error {
 	args := []string{"recall", "get"}
 	for _, answer := range answers {
 		var saved struct{ ID string }
@@ -210,12 +210,12 @@ func (in instance) holds(ctx context.Context, answers []string) error {
 		}
 		args = append(args, saved.ID)
 	}
-	return in.ask(ctx, new(struct{}), nil, args...)
+	return dev.ask(ctx, new(struct{}), nil, args...)
 }
 
 // measureLocomo gives each conversation a store of its own, and then hides all
 // of them in the large one.
-func (s recallSuite) measureLocomo(ctx context.Context, h *harness, large instance) error {
+func (s recallSuite) measureLocomo(ctx context.Context, h *harness, large developer) error {
 	files, err := filepath.Glob(filepath.Join(s.Locomo, "*.memories.jsonl"))
 	if err != nil || len(files) == 0 {
 		return errors.Join(fmt.Errorf("%s has no N.memories.jsonl", s.Locomo), err)
@@ -238,7 +238,7 @@ func (s recallSuite) measureLocomo(ctx context.Context, h *harness, large instan
 				q.Evidence[n] = own(q.Evidence[n])
 			}
 		}
-		alone, err := h.newInstance(ctx, notes)
+		alone, err := h.newDeveloper(ctx, notes)
 		if err != nil {
 			return err
 		}

@@ -16,44 +16,44 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// An instance is one developer's tarn, in a clone of a project.
-type instance struct{ binary, dir string }
+// A developer is one person's tarn, in a clone of a project.
+type developer struct{ binary, dir string }
 
-func (h *harness) newInstance(ctx context.Context, notes []note) (in instance, err error) {
-	in.binary, err = filepath.Abs(h.Binary)
+func (h *harness) newDeveloper(ctx context.Context, notes []note) (dev developer, err error) {
+	dev.binary, err = filepath.Abs(h.Binary)
 	if err != nil {
-		return in, err
+		return dev, err
 	}
-	if in.dir, err = os.MkdirTemp(h.work, "instance-"); err != nil {
-		return in, err
+	if dev.dir, err = os.MkdirTemp(h.work, "developer-"); err != nil {
+		return dev, err
 	}
 	for _, args := range [][]string{{"init", "-q"}, {"remote", "add", "origin", "https://example.com/acme/shop"}} {
-		if _, err := output(exec.CommandContext(ctx, "git", append([]string{"-C", in.dir}, args...)...)); err != nil {
-			return in, err
+		if _, err := output(exec.CommandContext(ctx, "git", append([]string{"-C", dev.dir}, args...)...)); err != nil {
+			return dev, err
 		}
 	}
-	return in, in.store(ctx, notes)
+	return dev, dev.store(ctx, notes)
 }
 
-func (in instance) command(ctx context.Context, stdin []byte, args ...string) *exec.Cmd {
-	command := exec.CommandContext(ctx, in.binary, args...)
-	command.Dir, command.Stdin = in.dir, bytes.NewReader(stdin)
-	command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + in.dir, "TARN_HOME=" + filepath.Join(in.dir, "home")}
+func (dev developer) command(ctx context.Context, stdin []byte, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, dev.binary, args...)
+	command.Dir, command.Stdin = dev.dir, bytes.NewReader(stdin)
+	command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dev.dir, "TARN_HOME=" + filepath.Join(dev.dir, "home")}
 	return command
 }
 
 // ask runs a command and reads its JSON.
-func (in instance) ask(ctx context.Context, answer any, stdin []byte, args ...string) error {
-	text, err := output(in.command(ctx, stdin, append([]string{"--json"}, args...)...))
+func (dev developer) ask(ctx context.Context, answer any, stdin []byte, args ...string) error {
+	text, err := output(dev.command(ctx, stdin, append([]string{"--json"}, args...)...))
 	if err != nil {
 		return err
 	}
 	return json.Unmarshal([]byte(text), answer)
 }
 
-func (in instance) store(ctx context.Context, notes []note) error {
+func (dev developer) store(ctx context.Context, notes []note) error {
 	var counts struct{ Imported int }
-	if err := in.ask(ctx, &counts, jsonLines(notes...), "import", "-"); err != nil || counts.Imported == len(notes) {
+	if err := dev.ask(ctx, &counts, jsonLines(notes...), "import", "-"); err != nil || counts.Imported == len(notes) {
 		return err
 	}
 	return fmt.Errorf("%d of %d notes were imported", counts.Imported, len(notes))
@@ -82,10 +82,10 @@ func readLines[T any](path string) (values []T, err error) {
 }
 
 // recalled sums, over the questions, the share of the evidence in the first ten results.
-func (in instance) recalled(ctx context.Context, questions []question, flags ...string) (sum float64, err error) {
+func (dev developer) recalled(ctx context.Context, questions []question, flags ...string) (sum float64, err error) {
 	for _, q := range questions {
 		var page struct{ Results []struct{ Ref string } }
-		if err := in.ask(ctx, &page, nil, slices.Concat([]string{"recall", "search"}, flags, []string{"--", q.Question})...); err != nil {
+		if err := dev.ask(ctx, &page, nil, slices.Concat([]string{"recall", "search"}, flags, []string{"--", q.Question})...); err != nil {
 			return 0, err
 		}
 		for _, result := range page.Results {
@@ -100,9 +100,9 @@ func (in instance) recalled(ctx context.Context, questions []question, flags ...
 // A searcher answers a query with ten texts, or fails.
 type searcher func(ctx context.Context, query string) error
 
-// serveMCP starts the instance's server, which ends with the harness.
-func (h *harness) serveMCP(ctx context.Context, in instance) (searcher, error) {
-	command := in.command(ctx, nil, "mcp")
+// serveMCP starts the developer's server, which ends with the harness.
+func (h *harness) serveMCP(ctx context.Context, dev developer) (searcher, error) {
+	command := dev.command(ctx, nil, "mcp")
 	command.Stdin = nil
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(ctx, &mcp.CommandTransport{Command: command}, nil)
 	if err != nil {
