@@ -126,7 +126,11 @@ func listLedger(ctx context.Context, conn *pgx.Conn) ([]ports.LedgerEntry, error
 }
 
 func (tx schemaTx) Exec(ctx context.Context, script string) error {
-	return tx.db.translate(tx.conn.PgConn().Exec(ctx, script).Close())
+	err := tx.conn.PgConn().Exec(ctx, script).Close()
+	if hasState(err, undefinedTable) {
+		return err // the script's fault, not the database's
+	}
+	return tx.db.translate(err)
 }
 
 func (tx schemaTx) SetLedger(ctx context.Context, role ports.Role, entries []ports.LedgerEntry) error {
