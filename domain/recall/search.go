@@ -17,7 +17,7 @@ const (
 
 // windowSize leads are read and ranked together. It does not follow the limit,
 // so that pages of any size add up to the same list.
-const windowSize = 200
+const windowSize, exhaustiveWindow = 80, 2000
 
 // The errors of a search.
 var (
@@ -35,7 +35,7 @@ type Request struct {
 	Filter
 	// Prompts asks for captured prompts instead.
 	Prompts bool
-	// Exhaustive lifts the budget on candidates, and ranks ten times as many together.
+	// Exhaustive lifts the budget on candidates, and ranks far more of them together.
 	Exhaustive bool
 	Limit      int
 	Cursor     Cursor
@@ -138,7 +138,7 @@ func (s *snapshot) collect(ctx context.Context, view ports.LocalView, request Re
 	}
 	budget, window := int64(searchBudget), windowSize
 	if request.Exhaustive {
-		budget, window = noBudget, 10*windowSize
+		budget, window = noBudget, exhaustiveWindow
 	}
 	leads, err := s.leads(ctx, p, budget)
 	if err != nil {
