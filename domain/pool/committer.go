@@ -62,7 +62,9 @@ func (c *committer) startLane(pool *ports.PoolID) *lane {
 	l := &lane{pool: pool, wake: sync.Cond{L: &c.mu}}
 	c.running.Go(func() {
 		for tasks := c.take(l); tasks != nil; tasks = c.take(l) {
-			for i, result := range c.commit(l, tasks) {
+			results := c.commit(l, tasks)
+			c.rest(l) // before anyone who is answered can ask again
+			for i, result := range results {
 				tasks[i].done <- result
 			}
 		}
@@ -138,11 +140,16 @@ func (c *committer) withdraw(l *lane, j *task) {
 	}
 }
 
+func (c *committer) rest(l *lane) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l.began = time.Time{}
+}
+
 // take returns a lane's next batch, or nil when the lane is to end.
 func (c *committer) take(l *lane) []*task {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	l.began = time.Time{}
 	for len(l.queue) == 0 {
 		if l.pool != nil {
 			delete(c.waiting, *l.pool)
