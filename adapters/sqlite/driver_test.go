@@ -33,7 +33,7 @@ func TestWriterIsDurable(t *testing.T) {
 	for _, plaintext := range []bool{false, true} {
 		db := openFile(t, filepath.Join(t.TempDir(), "tarn.db"), plaintext)
 		createTable(t, db)
-		for pragma, want := range map[string]string{"page_size": "16384", "journal_mode": "wal", "synchronous": "2", "foreign_keys": "1", "secure_delete": "1"} {
+		for pragma, want := range map[string]string{"page_size": "8192", "journal_mode": "wal", "synchronous": "2", "foreign_keys": "1", "secure_delete": "1"} {
 			var got string
 			err := db.write(t.Context(), func(c *conn) error { return c.QueryRowContext(t.Context(), "PRAGMA "+pragma).Scan(&got) })
 			if err != nil || got != want {

@@ -20,7 +20,8 @@ var connectionPragmas = []string{
 const (
 	// The page size counts only before a file's first write. The writer does
 	// its own waiting, and its cache holds all that a page of records changes.
-	writerSetup = "PRAGMA busy_timeout = 0; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA cache_size = -16384"
+	// Larger pages slow a lone commit, and smaller ones a large batch.
+	writerSetup = "PRAGMA busy_timeout = 0; PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA cache_size = -16384"
 	readerSetup = "PRAGMA query_only = ON"
 
 	// The first of the three numbers is 1 if a reader kept the log from being emptied.
