@@ -64,9 +64,9 @@ var ErrHelpShown = errors.New("help shown")
 
 // Parse reads args, and returns the chosen command's Run method.
 func Parse(args []string, terminal *Terminal) (reflect.Value, error) {
-	var line commandLine
+	line := grammarFor(args)
 	helped := false
-	parser, err := kong.New(&line,
+	parser, err := kong.New(line.Interface(),
 		kong.Name("tarn"),
 		kong.Description("A durable, private, shared memory for coding agents."),
 		kong.Writers(terminal.Stdout, io.Discard),
@@ -88,8 +88,20 @@ func Parse(args []string, terminal *Terminal) (reflect.Value, error) {
 		terminal.JSON = asksForJSON(args)
 		return reflect.Value{}, usageError(err, args)
 	}
-	terminal.JSON = line.JSON
+	terminal.JSON = line.Elem().FieldByName("JSON").Bool()
 	return parsed.Selected().Target.Addr().MethodByName("Run"), nil
+}
+
+// grammarFor returns a new command line that has only the command that args
+// begin with, if they do. Building all the others is a quarter of a start.
+func grammarFor(args []string) reflect.Value {
+	all := reflect.TypeFor[commandLine]()
+	command, ok := all.FieldByNameFunc(func(name string) bool { return len(args) > 0 && strings.ToLower(name) == args[0] })
+	if _, isCommand := command.Tag.Lookup("cmd"); !ok || !isCommand {
+		return reflect.New(all)
+	}
+	flag, _ := all.FieldByName("JSON")
+	return reflect.New(reflect.StructOf([]reflect.StructField{flag, command}))
 }
 
 // asksForJSON finds the flag in a command line that did not parse.
