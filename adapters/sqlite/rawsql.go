@@ -18,10 +18,12 @@ var connectionPragmas = []string{
 }
 
 const (
-	// The page size counts only before a file's first write. The writer does
-	// its own waiting, and its cache holds all that a page of records changes.
-	// Larger pages slow a lone commit, and smaller ones a large batch.
-	writerSetup = "PRAGMA busy_timeout = 0; PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA cache_size = -16384"
+	// The page size counts only before a file's first write: larger pages slow a
+	// lone commit, and smaller ones a large batch. The writer does its own
+	// waiting. Its cache holds all that a page of records changes, and its WAL a
+	// few of those, so that their hot pages are checkpointed once.
+	writerSetup = `PRAGMA busy_timeout = 0; PRAGMA page_size = 8192; PRAGMA journal_mode = WAL;
+PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 4000`
 	readerSetup = "PRAGMA query_only = ON"
 
 	// The first of the three numbers is 1 if a reader kept the log from being emptied.
