@@ -24,9 +24,14 @@ func (s localStore) Update(ctx context.Context, work func(ports.LocalTx) error) 
 	})
 }
 
-// awaitScrub waits for the readers that keep the log from being emptied.
+// awaitScrub rewrites the file, and waits for the readers that keep the log from
+// being emptied. Secure delete is not enough: a row that once moved to another
+// page may have left a copy in the old one's unused middle.
 func (db *database) awaitScrub(ctx context.Context, c *conn) error {
 	db.staleLog.Store(true)
+	if err := whileBusy(ctx, func() error { return c.script(ctx, rewriteFile) }); err != nil {
+		return ports.ErrErasurePending.Wrap(err)
+	}
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		if db.scrubLog(ctx, c); db.staleLog.Load() {
 			return struct{}{}, ports.ErrErasurePending

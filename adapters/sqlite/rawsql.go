@@ -26,6 +26,7 @@ const (
 PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 4000`
 	readerSetup = "PRAGMA query_only = ON"
 
+	rewriteFile = "VACUUM"
 	// The first of the three numbers is 1 if a reader kept the log from being emptied.
 	truncateLog = "PRAGMA wal_checkpoint(TRUNCATE)"
 
