@@ -119,7 +119,8 @@ func relayServer(shards *route.Shards, mover *move.Mover, cluster job.Cluster, h
 		}
 		upkeep.Go(func() { worker.Serve(ctx) })
 		upkeep.Go(func() { relay.SpreadNews(ctx) })
-		return server.Serve(ctx, httpapi.NewHandler(relay, clock, log), log)
+		var observers []ports.RequestObserver
+		return server.Serve(ctx, httpapi.NewHandler(relay, clock, log, observers...), log)
 	}
 }
 

@@ -64,6 +64,8 @@ type RelayConfig struct {
 	TLS       TLSConfig    `json:"tls,omitzero"`
 	RateLimit RateLimit    `json:"rate_limit"`
 	Backup    BackupConfig `json:"backup,omitzero"`
+	// MetricsListen is where Prometheus scrapes the process, or "" for nowhere.
+	MetricsListen string `json:"metrics_listen,omitempty"`
 	// NodeName is the process's stable name among the relay's others.
 	NodeName NodeName `json:"node_name,omitempty"`
 	// NodeTimeout bounds how long a silent connection keeps its node alive.

@@ -57,6 +57,8 @@ type Database interface {
 	Signals() Signals
 	// Health answers within seconds, needs no table, and changes no row.
 	Health(ctx context.Context) Health
+	// Connections never blocks, and asks the database nothing.
+	Connections() Connections
 	Close() error
 }
 

@@ -68,7 +68,7 @@ func (h handler) pull(w http.ResponseWriter, r *http.Request, id ports.PoolID) e
 	if err := cursor.Digest.UnmarshalText([]byte(r.URL.Query().Get("digest"))); err != nil {
 		return wire.ErrMalformed.Withf("the query has no digest").Wrap(err)
 	}
-	if !r.URL.Query().Has("wait") {
+	if !isLongPoll(r) {
 		return h.relay.Pull(r.Context(), id, cursor, signed(w, r), pageSender(w))
 	}
 	entries, entriesErr := countOf(r, "entries")
@@ -80,6 +80,8 @@ func (h handler) pull(w http.ResponseWriter, r *http.Request, id ports.PoolID) e
 	limit := time.Duration(min(millis, wire.MaxWait.Milliseconds())) * time.Millisecond
 	return h.relay.Await(r.Context(), id, ports.Wait{After: cursor, Entries: entries, Claims: claims, Limit: limit}, signed(w, r), pageSender(w))
 }
+
+func isLongPoll(r *http.Request) bool { return r.URL.Query().Has("wait") }
 
 func countOf(r *http.Request, name string) (int64, error) {
 	count, err := strconv.ParseUint(r.URL.Query().Get(name), 10, 62)

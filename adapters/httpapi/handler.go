@@ -15,46 +15,64 @@ import (
 )
 
 type handler struct {
-	relay *pool.Relay
-	clock ports.Clock
-	log   *slog.Logger
+	relay     *pool.Relay
+	clock     ports.Clock
+	log       *slog.Logger
+	observers []ports.RequestObserver
 }
 
 // An endpoint writes a success, or returns a failure having written nothing.
 type endpoint func(http.ResponseWriter, *http.Request) error
 
-// NewHandler returns all of a relay's endpoints.
-func NewHandler(relay *pool.Relay, clock ports.Clock, log *slog.Logger) http.Handler {
-	h := handler{relay, clock, log}
+const pullEndpoint ports.Endpoint = "pull"
+
+// NewHandler returns all of a relay's endpoints. Observers learn of each
+// finished request.
+func NewHandler(relay *pool.Relay, clock ports.Clock, log *slog.Logger, observers ...ports.RequestObserver) http.Handler {
+	h := handler{relay, clock, log, observers}
 	mux := http.NewServeMux()
-	for pattern, serve := range map[string]endpoint{
-		"/":                             unknownPath,
-		"GET /healthz":                  healthy,
-		"GET /readyz":                   h.ready,
-		"POST /v1/pools":                h.create,
-		"GET /v1/pools/{pool}/chain":    inPool(h.chain),
-		"POST /v1/pools/{pool}/chain":   inPool(h.extend),
-		"GET /v1/pools/{pool}/records":  inPool(h.pull),
-		"POST /v1/pools/{pool}/records": inPool(h.append),
-		"GET /v1/pools/{pool}/claims":   inPool(h.claims),
+	for pattern, serve := range map[string]http.Handler{
+		"/":                             h.named("unknown", unknownPath),
+		"GET /healthz":                  h.named("healthz", healthy),
+		"GET /readyz":                   h.named("readyz", h.ready),
+		"POST /v1/pools":                h.named("create", h.create),
+		"GET /v1/pools/{pool}/chain":    h.named("chain", inPool(h.chain)),
+		"POST /v1/pools/{pool}/chain":   h.named("extend", inPool(h.extend)),
+		"GET /v1/pools/{pool}/records":  h.named(pullEndpoint, inPool(h.pull)),
+		"POST /v1/pools/{pool}/records": h.named("append", inPool(h.append)),
+		"GET /v1/pools/{pool}/claims":   h.named("claims", inPool(h.claims)),
 
-		"PUT /v1/pools/{pool}/offers/{locator}":       onOffer(relay.Offer),
-		"PUT /v1/pools/{pool}/offers/{locator}/claim": onOffer(relay.Claim),
+		"PUT /v1/pools/{pool}/offers/{locator}":       h.named("offer", onOffer(relay.Offer)),
+		"PUT /v1/pools/{pool}/offers/{locator}/claim": h.named("claim", onOffer(relay.Claim)),
 
-		"PUT /v1/pools/{pool}/suspensions/{device}":    inPool(h.suspend),
-		"DELETE /v1/pools/{pool}/suspensions/{device}": inPool(h.suspend),
+		"PUT /v1/pools/{pool}/suspensions/{device}":    h.named("suspend", inPool(h.suspend)),
+		"DELETE /v1/pools/{pool}/suspensions/{device}": h.named("suspend", inPool(h.suspend)),
 
-		"POST /v1/pools/{pool}/heal/chain":   inPool(h.healChain),
-		"PUT /v1/pools/{pool}/heal/chain":    inPool(h.healChain),
-		"POST /v1/pools/{pool}/heal/records": inPool(h.healLog),
+		"POST /v1/pools/{pool}/heal/chain":   h.named("heal_chain", inPool(h.healChain)),
+		"PUT /v1/pools/{pool}/heal/chain":    h.named("heal_chain", inPool(h.healChain)),
+		"POST /v1/pools/{pool}/heal/records": h.named("heal_records", inPool(h.healLog)),
 	} {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := serve(w, r); err != nil {
-				h.refuse(w, r, err)
-			}
-		})
+		mux.Handle(pattern, serve)
 	}
 	return mux
+}
+
+// named answers an endpoint's failures, and tells the observers of its requests.
+func (h handler) named(name ports.Endpoint, serve endpoint) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		served := ports.ServedRequest{Endpoint: name, Began: h.clock.Now(), LongPoll: name == pullEndpoint && isLongPoll(r)}
+		if err := serve(w, r); err != nil {
+			code, status := h.refuse(w, r, err)
+			served.Code, served.Failed = code, status >= http.StatusInternalServerError
+			if r.Context().Err() != nil {
+				served.Code, served.Failed = ports.CodeAbandoned, false
+			}
+		}
+		served.Duration = h.clock.Now().Sub(served.Began)
+		for _, observe := range h.observers {
+			observe(served)
+		}
+	}
 }
 
 var errUnknownPath = ports.NewError(ports.NotFound, "unknown_endpoint", "this tarn relay has no such endpoint", "")

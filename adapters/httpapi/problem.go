@@ -35,7 +35,7 @@ var protocolErrors = []*ports.Error{
 
 // refuse answers with a problem document. The relay's own faults go to the log:
 // their text names its databases.
-func (h handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
+func (h handler) refuse(w http.ResponseWriter, r *http.Request, err error) (_ ports.Code, status int) {
 	shown, level := ports.Classify(err), slog.LevelDebug
 	switch {
 	case r.Context().Err() != nil:
@@ -49,7 +49,7 @@ func (h handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	h.log.Log(r.Context(), level, "request refused", "endpoint", r.Pattern, "pool", r.PathValue("pool"), "code", shown.Code, "error", err)
 
-	status := statuses[shown.Kind]
+	status = statuses[shown.Kind]
 	if errors.Is(shown, wire.ErrTooLarge) {
 		status = http.StatusRequestEntityTooLarge
 	}
@@ -62,4 +62,5 @@ func (h handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	})
 	forbidCaching(w)
 	send(w, status, wire.TypeProblem, body)
+	return shown.Code, status
 }

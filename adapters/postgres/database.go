@@ -38,6 +38,11 @@ type database struct {
 
 func (*database) Dialect() ports.Dialect { return ports.Postgres }
 
+func (db *database) Connections() ports.Connections {
+	stat := db.pool.Stat()
+	return ports.Connections{Open: int(stat.TotalConns()), InUse: int(stat.AcquiredConns()), Max: int(stat.MaxConns()), Waits: stat.EmptyAcquireCount()}
+}
+
 // Close waits for the transactions under way, but not for abandoned commits.
 func (db *database) Close() error {
 	db.end()

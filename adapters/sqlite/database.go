@@ -21,6 +21,7 @@ type database struct {
 	readers chan *conn
 	// staleLog is set while the write-ahead log may hold a forgotten record's body.
 	staleLog atomic.Bool
+	waits    atomic.Int64
 }
 
 func newDatabase(path string, options ports.OpenOptions) *database {
@@ -42,6 +43,11 @@ func (*database) Dialect() ports.Dialect { return ports.SQLite }
 
 // Health has nothing to report: a file has no standby to lose.
 func (*database) Health(context.Context) ports.Health { return ports.Health{} }
+
+func (db *database) Connections() ports.Connections {
+	limit := cap(db.writer) + cap(db.readers)
+	return ports.Connections{Open: db.handle.Stats().OpenConnections, InUse: limit - len(db.writer) - len(db.readers), Max: limit, Waits: db.waits.Load()}
+}
 
 // Close waits for the transactions under way.
 func (db *database) Close() error {
@@ -70,6 +76,9 @@ func (db *database) read(ctx context.Context, work func(*conn) error) error {
 
 // borrow lends work a connection, and translates the error of either.
 func (db *database) borrow(ctx context.Context, slots chan *conn, work func(*conn) error) error {
+	if len(slots) == 0 {
+		db.waits.Add(1)
+	}
 	var c *conn
 	select {
 	case c = <-slots:

@@ -18,3 +18,20 @@ func TestHealthNeedsNoTable(t *testing.T) {
 		}
 	})
 }
+
+func TestConnectionsCountATransaction(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, engine testdb.Engine) {
+		db := engine.Open(t, ports.RoleControl)
+		var during ports.Connections
+		err := db.Control().View(t.Context(), func(ports.ControlTx) error {
+			during = db.Connections()
+			return nil
+		})
+		if err != nil || during.InUse != 1 || during.Open < 1 || during.Open > during.Max {
+			t.Fatalf("in a transaction: got %+v, %v", during, err)
+		}
+		if after := db.Connections(); after.InUse != 0 {
+			t.Errorf("after it: got %+v", after)
+		}
+	})
+}

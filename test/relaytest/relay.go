@@ -40,6 +40,7 @@ type Relay struct {
 
 // Options say how a relay differs from the one that [Start] gives.
 type Options struct {
+	Observers []ports.RequestObserver
 	Databases ports.RelayDatabases
 	RateLimit ports.RateLimit
 	// Wrap, if set, stands between the relay and each database that it opens.
@@ -81,7 +82,7 @@ func StartWith(t testing.TB, options Options) *Relay {
 		t.Fatal(err)
 	}
 	t.Cleanup(relay.Close)
-	server := httptest.NewServer(httpapi.NewHandler(relay, clock, log))
+	server := httptest.NewServer(httpapi.NewHandler(relay, clock, log, options.Observers...))
 	t.Cleanup(server.Close)
 	return &Relay{Relay: relay, URL: server.URL, Clock: clock, Shards: shards, Grants: pool.NewGrants(shards.Control(), clock)}
 }
