@@ -8,11 +8,11 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"github.com/tarnmem/tarn/domain/plain"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -99,12 +99,4 @@ func (p *page) next(intro, command string) {
 	_, _ = fmt.Fprintf(p.out, "\n%s\n  %s\n", printable(intro), command)
 }
 
-// printable replaces control characters, except line breaks and tabs.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, strings.ReplaceAll(text, "\r\n", "\n"))
-}
+func printable(text string) string { return plain.Text(text) }
