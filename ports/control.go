@@ -28,6 +28,8 @@ type ControlTx struct {
 	Jobs       JobQueue
 	Nodes      NodeTable
 	Statistics StatisticsTable
+	SignIns    SignInTable
+	Traffic    TrafficLog
 }
 
 // UniqueID tells one relay, or one of its databases, from every other.
@@ -125,6 +127,9 @@ type GrantBook interface {
 	Get(ctx context.Context, key PublicKey) (Grant, error)
 	// List returns all grants, the oldest first.
 	List(ctx context.Context) ([]Grant, error)
+	// Before returns at most limit of the grants that List puts before last, the
+	// newest first.
+	Before(ctx context.Context, last Grant, limit int64) ([]Grant, error)
 	Put(ctx context.Context, grant Grant) error
 }
 

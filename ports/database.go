@@ -59,6 +59,8 @@ type Database interface {
 	Health(ctx context.Context) Health
 	// Connections never blocks, and asks the database nothing.
 	Connections() Connections
+	// Footprint waits for no writer, and asks no server.
+	Footprint(ctx context.Context) (Footprint, error)
 	Close() error
 }
 

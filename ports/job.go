@@ -46,6 +46,8 @@ type JobQueue interface {
 	List(ctx context.Context) ([]Job, error)
 	// Due returns the jobs whose time to run has come, by that time.
 	Due(ctx context.Context, now time.Time) ([]Job, error)
+	// After returns at most limit of the jobs that List puts after last.
+	After(ctx context.Context, last Job, limit int64) ([]Job, error)
 	Put(ctx context.Context, job Job) error
 	Delete(ctx context.Context, id JobID) error
 }
@@ -94,10 +96,26 @@ type PoolStatistics struct {
 	Devices int64
 }
 
+// RoutedPool is a pool's statistics, and where its route leads.
+type RoutedPool struct {
+	PoolStatistics
+	Shard ShardName
+}
+
+// ShardStatistics sums up the pools of one shard, as of its last complete count.
+type ShardStatistics struct {
+	Records, Devices int64
+	CountedAt        time.Time
+}
+
 // StatisticsTable holds the statistics, so that a listing needs no shard.
 type StatisticsTable interface {
 	Put(ctx context.Context, pools []PoolStatistics) error
 	// Routed returns at most limit of the pools whose routes lead to shard, by
 	// ID from after. One not yet counted has zeros.
 	Routed(ctx context.Context, shard ShardName, after PoolID, limit int64) ([]PoolStatistics, error)
+	// List is Routed for all shards at once.
+	List(ctx context.Context, after PoolID, limit int64) ([]RoutedPool, error)
+	PutShard(ctx context.Context, shard ShardName, sums ShardStatistics) error
+	Shards(ctx context.Context) (map[ShardName]ShardStatistics, error)
 }

@@ -84,6 +84,8 @@ type MoveLog interface {
 	Last(ctx context.Context) (Move, error)
 	// Live returns the moves that have not ended, the oldest first.
 	Live(ctx context.Context) ([]Move, error)
+	// Ended returns at most limit of the other moves below an ID, the newest first.
+	Ended(ctx context.Context, before MoveID, limit int64) ([]Move, error)
 	Put(ctx context.Context, move Move) error
 }
 

@@ -43,6 +43,8 @@ func (s controlStore) tables(c *pgx.Conn) ports.ControlTx {
 		Jobs:       jobQueue(table),
 		Nodes:      nodeTable(table),
 		Statistics: statisticsTable(table),
+		SignIns:    signInTable(table),
+		Traffic:    trafficLog(table),
 	}
 }
 

@@ -34,6 +34,11 @@ func (b grantBook) List(ctx context.Context) ([]ports.Grant, error) {
 	return ports.Map(rows, grantOf), err
 }
 
+func (b grantBook) Before(ctx context.Context, last ports.Grant, limit int64) ([]ports.Grant, error) {
+	rows, err := b.q.GrantListBefore(ctx, controldb.GrantListBeforeParams{IssuedAt: last.IssuedAt.UnixMilli(), PublicKey: last.Key[:], Most: limit})
+	return ports.Map(rows, grantOf), err
+}
+
 func (b grantBook) Put(ctx context.Context, grant ports.Grant) error {
 	row := controldb.GrantPutParams{
 		PublicKey: grant.Key[:], Operator: grant.Operator, Label: []byte(grant.Label), Revoked: grant.Revoked,

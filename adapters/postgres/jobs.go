@@ -32,6 +32,11 @@ func (q jobQueue) Due(ctx context.Context, now time.Time) ([]ports.Job, error) {
 	return ports.Map(rows, jobOf), err
 }
 
+func (q jobQueue) After(ctx context.Context, last ports.Job, limit int64) ([]ports.Job, error) {
+	rows, err := q.q.JobListAfter(ctx, controldb.JobListAfterParams{RunAt: ports.Millis(last.RunAt), ID: string(last.ID), Most: limit})
+	return ports.Map(rows, jobOf), err
+}
+
 func (q jobQueue) Put(ctx context.Context, job ports.Job) error {
 	return q.q.JobPut(ctx, controldb.JobPutParams{
 		ID: string(job.ID), Node: string(job.Node), Pinned: job.Pinned, Attempt: int64(job.Attempt),

@@ -39,6 +39,11 @@ func (l moveLog) Live(ctx context.Context) ([]ports.Move, error) {
 	return ports.Map(rows, moveOf), err
 }
 
+func (l moveLog) Ended(ctx context.Context, before ports.MoveID, limit int64) ([]ports.Move, error) {
+	rows, err := l.q.MoveListEnded(ctx, controldb.MoveListEndedParams{BeforeID: int64(before), Most: limit})
+	return ports.Map(rows, moveOf), err
+}
+
 func (l moveLog) Put(ctx context.Context, move ports.Move) error {
 	row := controldb.MovePutParams{
 		ID: int64(move.ID), Buckets: move.Buckets[:], Queued: move.Queued[:], Source: string(move.Source), Destination: string(move.Destination),

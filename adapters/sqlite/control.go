@@ -36,6 +36,8 @@ func (s controlStore) tables(c *conn) ports.ControlTx {
 		Jobs:       jobQueue(table),
 		Nodes:      nodeTable(table),
 		Statistics: statisticsTable(table),
+		SignIns:    signInTable(table),
+		Traffic:    trafficLog(table),
 	}
 }
 

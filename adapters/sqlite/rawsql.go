@@ -30,6 +30,9 @@ PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 4000`
 	// The first of the three numbers is 1 if a reader kept the log from being emptied.
 	truncateLog = "PRAGMA wal_checkpoint(TRUNCATE)"
 
+	pageSizes = `SELECT page_size, page_size * page_count, page_size * freelist_count
+FROM pragma_page_size, pragma_page_count, pragma_freelist_count`
+
 	indexSecureDelete = "INSERT INTO search_fts (search_fts, rank) VALUES ('secure-delete', 1)"
 	indexPlainDelete  = "INSERT INTO search_fts (search_fts, rank) VALUES ('secure-delete', 0)"
 	indexDeleteAll    = "INSERT INTO search_fts (search_fts) VALUES ('delete-all')"

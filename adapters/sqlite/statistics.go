@@ -33,3 +33,26 @@ func (t statisticsTable) Routed(ctx context.Context, shard ports.ShardName, afte
 		return statisticsOf(pooldb.PoolCountRow(row))
 	}), err
 }
+
+func (t statisticsTable) List(ctx context.Context, after ports.PoolID, limit int64) ([]ports.RoutedPool, error) {
+	rows, err := t.q.StatisticsList(ctx, controldb.StatisticsListParams{After: after[:], Most: limit})
+	return ports.Map(rows, func(row controldb.StatisticsListRow) ports.RoutedPool {
+		counted := pooldb.PoolCountRow{Pool: row.Pool, Label: row.Label, Records: row.Records, Devices: row.Devices}
+		return ports.RoutedPool{PoolStatistics: statisticsOf(counted), Shard: ports.ShardName(row.Shard)}
+	}), err
+}
+
+func (t statisticsTable) PutShard(ctx context.Context, shard ports.ShardName, sums ports.ShardStatistics) error {
+	return t.q.ShardStatisticsPut(ctx, controldb.ShardStatisticsPutParams{
+		Shard: string(shard), Records: sums.Records, Devices: sums.Devices, CountedAt: ports.Millis(sums.CountedAt),
+	})
+}
+
+func (t statisticsTable) Shards(ctx context.Context) (map[ports.ShardName]ports.ShardStatistics, error) {
+	rows, err := t.q.ShardStatisticsList(ctx)
+	sums := map[ports.ShardName]ports.ShardStatistics{}
+	for _, row := range rows {
+		sums[ports.ShardName(row.Shard)] = ports.ShardStatistics{Records: row.Records, Devices: row.Devices, CountedAt: ports.FromMillis(row.CountedAt)}
+	}
+	return sums, err
+}

@@ -116,26 +116,36 @@ func (s *Shards) Each(ctx context.Context, role ports.Role, work func(ports.Shar
 func (s *Shards) CollectStatistics(ctx context.Context) error {
 	return s.Each(ctx, ports.RolePool, func(name ports.ShardName, db ports.Database) error {
 		pools, err := s.Pools(ctx, name)
-		after := ports.PoolID{}
+		after, sums := ports.PoolID{}, ports.ShardStatistics{}
 		for page := range slices.Chunk(pools, statisticsPage) {
 			last := page[len(page)-1].Pool
 			counted, err := db.Pools().Count(ctx, after, last)
 			if err != nil {
 				return err
 			}
-			// A dropped creation may have left a row to which no route leads.
-			stale := func(p ports.PoolStatistics) bool {
+			var changed []ports.PoolStatistics
+			for _, p := range counted {
+				// A dropped creation may have left a row to which no route leads.
 				i, routed := slices.BinarySearchFunc(page, p, func(a, b ports.PoolStatistics) int { return bytes.Compare(a.Pool[:], b.Pool[:]) })
-				return routed && page[i] != p
+				if routed && page[i] != p {
+					page[i], changed = p, append(changed, p)
+				}
 			}
-			if counted = slices.DeleteFunc(counted, func(p ports.PoolStatistics) bool { return !stale(p) }); len(counted) > 0 {
-				if err := s.Control().Update(ctx, func(tx ports.ControlTx) error { return tx.Statistics.Put(ctx, counted) }); err != nil {
+			if len(changed) > 0 {
+				if err := s.Control().Update(ctx, func(tx ports.ControlTx) error { return tx.Statistics.Put(ctx, changed) }); err != nil {
 					return err
 				}
 			}
+			for _, p := range page {
+				sums.Records, sums.Devices = sums.Records+p.Records, sums.Devices+p.Devices
+			}
 			after = last
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		sums.CountedAt = s.clock.Now()
+		return s.Control().Update(ctx, func(tx ports.ControlTx) error { return tx.Statistics.PutShard(ctx, name, sums) })
 	})
 }
 

@@ -20,6 +20,9 @@ func TestJobQueue(t *testing.T) {
 		viewControl(t, other, func(tx ports.ControlTx) {
 			yields(t, late)(tx.Jobs.Get(ctx, late.ID))
 			yields(t, []ports.Job{soon, late})(tx.Jobs.List(ctx))
+			yields(t, []ports.Job{soon})(tx.Jobs.After(ctx, ports.Job{}, 1))
+			yields(t, []ports.Job{late})(tx.Jobs.After(ctx, soon, 5))
+			yields(t, []ports.Job{soon, late})(tx.Jobs.After(ctx, ports.Job{ID: "y/1", RunAt: someTime}, 5))
 			yields(t, []ports.Job{soon})(tx.Jobs.Due(ctx, someTime))
 			yields[[]ports.Job](t, nil)(tx.Jobs.Due(ctx, someTime.Add(-time.Millisecond)))
 		})

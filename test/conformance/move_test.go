@@ -35,12 +35,14 @@ func TestMoveLog(t *testing.T) {
 		for _, state := range []ports.MoveState{ports.MoveFlipped, ports.MoveDone, ports.MoveCancelling, ports.MoveCancelled} {
 			ofBuckets.State, ofBuckets.Attempt = state, ofBuckets.Attempt+1
 			updateControl(t, db, func(tx ports.ControlTx) error { return tx.Moves.Put(ctx, ofBuckets) })
-			live := []ports.Move{ofPool}
+			live, ended := []ports.Move{ofPool}, []ports.Move{ofBuckets}
 			if state.Live() {
-				live = append(live, ofBuckets)
+				live, ended = append(live, ofBuckets), nil
 			}
 			viewControl(t, other, func(tx ports.ControlTx) {
 				yields(t, live)(tx.Moves.Live(ctx))
+				yields(t, ended)(tx.Moves.Ended(ctx, 11, 5))
+				yields[[]ports.Move](t, nil)(tx.Moves.Ended(ctx, 10, 5))
 				yields(t, ofBuckets)(tx.Moves.Last(ctx))
 				yields(t, ofPool)(tx.Moves.Get(ctx, ofPool.ID))
 			})

@@ -16,6 +16,7 @@ import (
 // hotQueries names the columns that an index must narrow each query by.
 var hotQueries = map[string][]string{
 	"PoolRouteGet": {"pool"}, "BucketRouteList": {"bucket"}, "GrantGet": {"public_key"},
+	"SignInGet": {"hash"}, "StatisticsList": {"pool"}, "GrantListBefore": {"issued_at"}, "JobListAfter": {"run_at"}, "MoveListEnded": {"id"},
 	"PoolGet": {"id"}, "PoolLock": {"id"}, "PoolLockAll": {"id"}, "PoolLockFree": {"id"}, "PoolAdvance": {"id"},
 	"EntryList": {"pool", "number"}, "EntrySizes": {"pool", "number"}, "DeviceList": {"pool", "changed"},
 	"OfferGet": {"pool", "locator"}, "OfferListLive": {"pool"},

@@ -24,6 +24,8 @@ func TestStatisticsFollowTheRoutes(t *testing.T) {
 		})
 		viewControl(t, other, func(tx ports.ControlTx) {
 			yields(t, here)(tx.Statistics.Routed(ctx, "a-z", ports.PoolID{}, 10))
+			yields(t, []ports.RoutedPool{{PoolStatistics: here[1], Shard: "a-z"}, {PoolStatistics: elsewhere, Shard: "aa"}})(tx.Statistics.List(ctx, firstPool, 2))
+			yields(t, []ports.RoutedPool{{PoolStatistics: here[2], Shard: "a-z"}})(tx.Statistics.List(ctx, elsewhere.Pool, 2))
 			yields(t, here[1:2])(tx.Statistics.Routed(ctx, "a-z", firstPool, 1))
 			yields[[]ports.PoolStatistics](t, nil)(tx.Statistics.Routed(ctx, "a_b", ports.PoolID{}, 10))
 		})

@@ -58,6 +58,45 @@ func (q *Queries) GrantList(ctx context.Context) ([]Grant, error) {
 	return items, nil
 }
 
+const grantListBefore = `-- name: GrantListBefore :many
+SELECT public_key, operator, label, issued_at, expires_at, revoked, pool FROM grants WHERE issued_at <= $1 AND (issued_at < $1 OR public_key < $2)
+ORDER BY issued_at DESC, public_key DESC LIMIT $3::bigint
+`
+
+type GrantListBeforeParams struct {
+	IssuedAt  int64
+	PublicKey []byte
+	Most      int64
+}
+
+func (q *Queries) GrantListBefore(ctx context.Context, arg GrantListBeforeParams) ([]Grant, error) {
+	rows, err := q.db.Query(ctx, grantListBefore, arg.IssuedAt, arg.PublicKey, arg.Most)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Grant
+	for rows.Next() {
+		var i Grant
+		if err := rows.Scan(
+			&i.PublicKey,
+			&i.Operator,
+			&i.Label,
+			&i.IssuedAt,
+			&i.ExpiresAt,
+			&i.Revoked,
+			&i.Pool,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const grantPut = `-- name: GrantPut :exec
 INSERT INTO grants (public_key, operator, label, issued_at, expires_at, revoked, pool)
 VALUES ($1, $2, $3, $4, $5, $6, $7)

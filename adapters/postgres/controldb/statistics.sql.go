@@ -7,6 +7,105 @@ import (
 	"context"
 )
 
+const shardStatisticsList = `-- name: ShardStatisticsList :many
+SELECT shard, records, devices, counted_at FROM shard_statistics
+`
+
+func (q *Queries) ShardStatisticsList(ctx context.Context) ([]ShardStatistic, error) {
+	rows, err := q.db.Query(ctx, shardStatisticsList)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ShardStatistic
+	for rows.Next() {
+		var i ShardStatistic
+		if err := rows.Scan(
+			&i.Shard,
+			&i.Records,
+			&i.Devices,
+			&i.CountedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const shardStatisticsPut = `-- name: ShardStatisticsPut :exec
+INSERT INTO shard_statistics (shard, records, devices, counted_at) VALUES ($1, $2, $3, $4)
+ON CONFLICT (shard) DO UPDATE SET records = excluded.records, devices = excluded.devices, counted_at = excluded.counted_at
+`
+
+type ShardStatisticsPutParams struct {
+	Shard     string
+	Records   int64
+	Devices   int64
+	CountedAt int64
+}
+
+func (q *Queries) ShardStatisticsPut(ctx context.Context, arg ShardStatisticsPutParams) error {
+	_, err := q.db.Exec(ctx, shardStatisticsPut,
+		arg.Shard,
+		arg.Records,
+		arg.Devices,
+		arg.CountedAt,
+	)
+	return err
+}
+
+const statisticsList = `-- name: StatisticsList :many
+SELECT pool_routes.pool, pool_routes.shard, pool_statistics.label,
+  CAST(coalesce(pool_statistics.records, 0) AS bigint) AS records,
+  CAST(coalesce(pool_statistics.devices, 0) AS bigint) AS devices
+FROM pool_routes LEFT JOIN pool_statistics ON pool_statistics.pool = pool_routes.pool AND pool_statistics.pool > $1
+WHERE pool_routes.pool > $1
+ORDER BY pool_routes.pool LIMIT $2::bigint
+`
+
+type StatisticsListParams struct {
+	After []byte
+	Most  int64
+}
+
+type StatisticsListRow struct {
+	Pool    []byte
+	Shard   string
+	Label   []byte
+	Records int64
+	Devices int64
+}
+
+func (q *Queries) StatisticsList(ctx context.Context, arg StatisticsListParams) ([]StatisticsListRow, error) {
+	rows, err := q.db.Query(ctx, statisticsList, arg.After, arg.Most)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []StatisticsListRow
+	for rows.Next() {
+		var i StatisticsListRow
+		if err := rows.Scan(
+			&i.Pool,
+			&i.Shard,
+			&i.Label,
+			&i.Records,
+			&i.Devices,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const statisticsPut = `-- name: StatisticsPut :exec
 INSERT INTO pool_statistics (pool, label, records, devices)
 SELECT unnest($1::bytea[]), unnest($2::bytea[]), unnest($3::bigint[]), unnest($4::bigint[])

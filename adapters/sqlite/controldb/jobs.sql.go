@@ -72,6 +72,48 @@ func (q *Queries) JobList(ctx context.Context, until int64) ([]Job, error) {
 	return items, nil
 }
 
+const jobListAfter = `-- name: JobListAfter :many
+SELECT id, node, pinned, attempt, run_at, expires_at, failures, error FROM jobs WHERE run_at >= ?1 AND (run_at > ?1 OR id > ?2) ORDER BY run_at, id LIMIT ?3
+`
+
+type JobListAfterParams struct {
+	RunAt int64
+	ID    string
+	Most  int64
+}
+
+func (q *Queries) JobListAfter(ctx context.Context, arg JobListAfterParams) ([]Job, error) {
+	rows, err := q.db.QueryContext(ctx, jobListAfter, arg.RunAt, arg.ID, arg.Most)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Job
+	for rows.Next() {
+		var i Job
+		if err := rows.Scan(
+			&i.ID,
+			&i.Node,
+			&i.Pinned,
+			&i.Attempt,
+			&i.RunAt,
+			&i.ExpiresAt,
+			&i.Failures,
+			&i.Error,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const jobPut = `-- name: JobPut :exec
 INSERT INTO jobs (id, node, pinned, attempt, run_at, expires_at, failures, error)
 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)

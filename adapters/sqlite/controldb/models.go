@@ -68,3 +68,25 @@ type Shard struct {
 	PoolState   string
 	ReplayState string
 }
+
+type ShardStatistic struct {
+	Shard     string
+	Records   int64
+	Devices   int64
+	CountedAt int64
+}
+
+type SignIn struct {
+	Hash      []byte
+	Link      bool
+	Token     []byte
+	ExpiresAt int64
+}
+
+type Traffic struct {
+	Minute    int64
+	Served    int64
+	Refused   int64
+	Failed    int64
+	Latencies []byte
+}

@@ -59,6 +59,53 @@ func (q *Queries) MoveLast(ctx context.Context) (Move, error) {
 	return i, err
 }
 
+const moveListEnded = `-- name: MoveListEnded :many
+SELECT id, pool, buckets, queued, source, destination, generation, attempt, state, live, done, total, pause_micros, updated_at FROM moves WHERE live = false AND id < ?1 ORDER BY id DESC LIMIT ?2
+`
+
+type MoveListEndedParams struct {
+	BeforeID int64
+	Most     int64
+}
+
+func (q *Queries) MoveListEnded(ctx context.Context, arg MoveListEndedParams) ([]Move, error) {
+	rows, err := q.db.QueryContext(ctx, moveListEnded, arg.BeforeID, arg.Most)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Move
+	for rows.Next() {
+		var i Move
+		if err := rows.Scan(
+			&i.ID,
+			&i.Pool,
+			&i.Buckets,
+			&i.Queued,
+			&i.Source,
+			&i.Destination,
+			&i.Generation,
+			&i.Attempt,
+			&i.State,
+			&i.Live,
+			&i.Done,
+			&i.Total,
+			&i.PauseMicros,
+			&i.UpdatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const moveListLive = `-- name: MoveListLive :many
 SELECT id, pool, buckets, queued, source, destination, generation, attempt, state, live, done, total, pause_micros, updated_at FROM moves WHERE live = true ORDER BY id
 `

@@ -40,6 +40,7 @@ CREATE TABLE grants (
   revoked BOOLEAN NOT NULL,
   pool BLOB
 );
+CREATE INDEX grants_issued_at ON grants (issued_at, public_key);
 
 -- A pool that is reserved, and has no route yet.
 CREATE TABLE provisions (

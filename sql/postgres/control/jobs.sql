@@ -4,6 +4,9 @@ SELECT * FROM jobs WHERE id = @id;
 -- name: JobList :many
 SELECT * FROM jobs WHERE run_at <= @until ORDER BY run_at, id;
 
+-- name: JobListAfter :many
+SELECT * FROM jobs WHERE run_at >= @run_at AND (run_at > @run_at OR id > @id) ORDER BY run_at, id LIMIT @most::bigint;
+
 -- name: JobPut :exec
 INSERT INTO jobs (id, node, pinned, attempt, run_at, expires_at, failures, error)
 VALUES (@id, @node, @pinned, @attempt, @run_at, @expires_at, @failures, @error)

@@ -10,3 +10,18 @@ SELECT pool_routes.pool, pool_statistics.label,
 FROM pool_routes LEFT JOIN pool_statistics ON pool_statistics.pool = pool_routes.pool
 WHERE pool_routes.shard = @shard AND pool_routes.pool > @after
 ORDER BY pool_routes.pool LIMIT @most::bigint;
+
+-- name: StatisticsList :many
+SELECT pool_routes.pool, pool_routes.shard, pool_statistics.label,
+  CAST(coalesce(pool_statistics.records, 0) AS bigint) AS records,
+  CAST(coalesce(pool_statistics.devices, 0) AS bigint) AS devices
+FROM pool_routes LEFT JOIN pool_statistics ON pool_statistics.pool = pool_routes.pool AND pool_statistics.pool > @after
+WHERE pool_routes.pool > @after
+ORDER BY pool_routes.pool LIMIT @most::bigint;
+
+-- name: ShardStatisticsPut :exec
+INSERT INTO shard_statistics (shard, records, devices, counted_at) VALUES (@shard, @records, @devices, @counted_at)
+ON CONFLICT (shard) DO UPDATE SET records = excluded.records, devices = excluded.devices, counted_at = excluded.counted_at;
+
+-- name: ShardStatisticsList :many
+SELECT * FROM shard_statistics;

@@ -4,6 +4,10 @@ SELECT * FROM grants WHERE public_key = @public_key;
 -- name: GrantList :many
 SELECT * FROM grants ORDER BY issued_at, public_key;
 
+-- name: GrantListBefore :many
+SELECT * FROM grants WHERE issued_at <= @issued_at AND (issued_at < @issued_at OR public_key < @public_key)
+ORDER BY issued_at DESC, public_key DESC LIMIT @most;
+
 -- name: GrantPut :exec
 INSERT INTO grants (public_key, operator, label, issued_at, expires_at, revoked, pool)
 VALUES (@public_key, @operator, @label, @issued_at, @expires_at, @revoked, @pool)

@@ -7,6 +7,9 @@ SELECT * FROM moves ORDER BY id DESC LIMIT 1;
 -- name: MoveListLive :many
 SELECT * FROM moves WHERE live = true ORDER BY id;
 
+-- name: MoveListEnded :many
+SELECT * FROM moves WHERE live = false AND id < @before_id ORDER BY id DESC LIMIT @most;
+
 -- name: MovePut :exec
 INSERT INTO moves (id, pool, buckets, queued, source, destination, generation, attempt, state, live, done, total,
   pause_micros, updated_at)
