@@ -28,6 +28,7 @@ type ControlTx struct {
 	Jobs       JobQueue
 	Nodes      NodeTable
 	Statistics StatisticsTable
+	Backups    BackupLog
 	SignIns    SignInTable
 	Traffic    TrafficLog
 }

@@ -30,6 +30,7 @@ type OpenOptions struct {
 	Plaintext bool
 	// Guard, if set, may refuse the writes to a database that can fail over.
 	Guard WriteGuard
+	Use   FileUse
 }
 
 // A Driver opens the databases of one engine.
@@ -55,6 +56,7 @@ type Database interface {
 	Replay() ReplayStore
 	Batches() BatchStore
 	Signals() Signals
+	Copier() CopyStore
 	// Health answers within seconds, needs no table, and changes no row.
 	Health(ctx context.Context) Health
 	// Connections never blocks, and asks the database nothing.

@@ -43,6 +43,7 @@ func (s controlStore) tables(c *pgx.Conn) ports.ControlTx {
 		Jobs:       jobQueue(table),
 		Nodes:      nodeTable(table),
 		Statistics: statisticsTable(table),
+		Backups:    backupLog(table),
 		SignIns:    signInTable(table),
 		Traffic:    trafficLog(table),
 	}

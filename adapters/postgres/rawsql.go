@@ -1,5 +1,11 @@
 package postgres
 
+import (
+	"strings"
+
+	"github.com/tarnmem/tarn/ports"
+)
+
 // This file holds the SQL that sqlc cannot express.
 
 const (
@@ -136,3 +142,34 @@ const serverFacts = `SELECT pg_backend_pid(), system_identifier::text, is_primar
       'lag_bytes', greatest(pg_current_wal_lsn() - restart_lsn, 0)) ORDER BY slot_name)
     FROM pg_replication_slots WHERE slot_type = 'physical') END
 FROM pg_control_system(), (SELECT NOT pg_is_in_recovery() AS is_primary) AS role`
+
+const (
+	// A snapshot waits for the database that it is being copied to.
+	snapshotSettings = "SET LOCAL idle_in_transaction_session_timeout = '10min'; SET LOCAL statement_timeout = 0"
+	// A copy's locks last as long as its process, or its host, does.
+	holdSettings = `SET lock_timeout = '2s'; SET idle_in_transaction_session_timeout = 0; SET idle_session_timeout = 0;
+SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4`
+	copyLock       = "SELECT pg_advisory_lock(hashtextextended('tarn/copy/' || current_schema(), 0))"
+	againstWriters = " IN EXCLUSIVE MODE"
+	analyze        = "ANALYZE " // and names from tableList
+)
+
+// selectRows casts numbers, so that their binary format is known.
+func selectRows(s ports.Selection) string {
+	columns := make([]string, len(s.Columns))
+	for i, column := range s.Columns {
+		if columns[i] = quoted(column); s.Types[i] == ports.NumberCell {
+			columns[i] += "::bigint"
+		}
+	}
+	statement := "SELECT " + strings.Join(columns, ", ") + " FROM " + quoted(s.Table)
+	if s.Owner != nil {
+		statement += " WHERE " + quoted(s.Key[0]) + " = $1"
+	}
+	if statement += " ORDER BY " + quoted(s.Key...); s.First {
+		statement += " LIMIT 1"
+	}
+	return statement
+}
+
+func quoted(names ...string) string { return `"` + strings.Join(names, `", "`) + `"` }

@@ -81,8 +81,7 @@ func (s schemaStore) lock(ctx context.Context, conn *pgx.Conn) error {
 // lockTables locks every table, starting with those last found in use. It
 // returns contended, with the table that stopped it now at the end.
 func lockTables(ctx context.Context, conn *pgx.Conn, contended []string) ([]string, error) {
-	rows, _ := conn.Query(ctx, tableList)
-	tables, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	tables, err := listTables(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
@@ -93,6 +92,12 @@ func lockTables(ctx context.Context, conn *pgx.Conn, contended []string) ([]stri
 		}
 	}
 	return contended, nil
+}
+
+// listTables returns quoted names.
+func listTables(ctx context.Context, conn *pgx.Conn) ([]string, error) {
+	rows, _ := conn.Query(ctx, tableList)
+	return pgx.CollectRows(rows, pgx.RowTo[string])
 }
 
 func (s schemaStore) checkPrivilege(ctx context.Context, conn *pgx.Conn) error {

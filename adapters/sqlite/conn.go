@@ -61,9 +61,9 @@ type conn struct {
 	erased bool
 }
 
-// connect opens a connection. Only the writing one changes the file's format,
+// connect opens a connection. Only a writer's setup changes the file's format,
 // so that looking at a stranger's file leaves it alone.
-func connect(ctx context.Context, handle *sql.DB, writing bool) (*conn, error) {
+func connect(ctx context.Context, handle *sql.DB, setup string) (*conn, error) {
 	c := &conn{prepared: map[string]*sql.Stmt{}}
 	err := whileBusy(ctx, func() (err error) {
 		c.raw, err = handle.Conn(ctx)
@@ -71,10 +71,6 @@ func connect(ctx context.Context, handle *sql.DB, writing bool) (*conn, error) {
 	})
 	if err != nil {
 		return nil, err
-	}
-	setup := readerSetup
-	if writing {
-		setup = writerSetup
 	}
 	if err := whileBusy(ctx, func() error { return c.script(ctx, setup) }); err != nil {
 		c.close()

@@ -36,6 +36,7 @@ func (s controlStore) tables(c *conn) ports.ControlTx {
 		Jobs:       jobQueue(table),
 		Nodes:      nodeTable(table),
 		Statistics: statisticsTable(table),
+		Backups:    backupLog(table),
 		SignIns:    signInTable(table),
 		Traffic:    trafficLog(table),
 	}

@@ -19,18 +19,29 @@ type database struct {
 	handle  *sql.DB
 	writer  chan *conn
 	readers chan *conn
+	// writerSetup runs on each new writing connection.
+	writerSetup string
 	// staleLog is set while the write-ahead log may hold a forgotten record's body.
 	staleLog atomic.Bool
 	waits    atomic.Int64
 }
 
 func newDatabase(path string, options ports.OpenOptions) *database {
-	settings := url.Values{"_pragma": connectionPragmas}
+	settings, setup := url.Values{"_pragma": connectionPragmas}, writerSetup
+	switch options.Use {
+	case ports.LiveFile:
+	case ports.DraftFile:
+		setup = draftSetup
+	case ports.SealedFile:
+		settings = url.Values{"mode": {"ro"}, "immutable": {"1"}}
+	}
 	db := &database{
 		path:    path,
 		handle:  sql.OpenDB(connector{path, settings}),
 		writer:  make(chan *conn, 1),
 		readers: make(chan *conn, cmp.Or(options.MaxConns, defaultReaders)),
+
+		writerSetup: setup,
 	}
 	db.writer <- nil
 	for range cap(db.readers) {
@@ -93,8 +104,12 @@ func (db *database) borrow(ctx context.Context, slots chan *conn, work func(*con
 		slots <- c
 	}()
 	if c == nil {
+		setup := readerSetup
+		if slots == db.writer {
+			setup = db.writerSetup
+		}
 		var err error
-		if c, err = connect(ctx, db.handle, slots == db.writer); err != nil {
+		if c, err = connect(ctx, db.handle, setup); err != nil {
 			return db.translate(err)
 		}
 	}

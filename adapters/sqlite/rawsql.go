@@ -1,5 +1,11 @@
 package sqlite
 
+import (
+	"strings"
+
+	"github.com/tarnmem/tarn/ports"
+)
+
 // This file holds the SQL that sqlc cannot express.
 
 const (
@@ -25,6 +31,7 @@ const (
 	writerSetup = `PRAGMA busy_timeout = 0; PRAGMA page_size = 8192; PRAGMA journal_mode = WAL;
 PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 4000`
 	readerSetup = "PRAGMA query_only = ON"
+	draftSetup  = "PRAGMA page_size = 8192; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA cache_size = -16384"
 
 	rewriteFile = "VACUUM"
 	// The first of the three numbers is 1 if a reader kept the log from being emptied.
@@ -93,3 +100,21 @@ FROM (SELECT t.name, json_object(
 ) AS described
 FROM pragma_table_list t JOIN sqlite_schema s ON s.name = t.name AND s.type IN ('table', 'view')
 WHERE t.schema = 'main' AND t.type <> 'shadow' AND t.name NOT GLOB 'sqlite_*' AND t.name <> 'tarn_migrations')`
+
+func selectRows(s ports.Selection) string {
+	statement := "SELECT " + quoted(s.Columns...) + " FROM " + quoted(s.Table)
+	if s.Owner != nil {
+		statement += " WHERE " + quoted(s.Key[0]) + " = ?"
+	}
+	if statement += " ORDER BY " + quoted(s.Key...); s.First {
+		statement += " LIMIT 1"
+	}
+	return statement
+}
+
+func insertRow(s *ports.Shape) string {
+	return "INSERT INTO " + quoted(s.Table) + " (" + quoted(s.Columns...) + ") VALUES (?" + strings.Repeat(", ?", len(s.Columns)-1) + ")"
+}
+
+// quoted uses brackets: a double-quoted name that no column has would be a string.
+func quoted(names ...string) string { return "[" + strings.Join(names, "], [") + "]" }

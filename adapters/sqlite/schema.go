@@ -43,7 +43,7 @@ func (s schemaStore) inspect(ctx context.Context, look func(*conn) error) error 
 	}
 	handle := sql.OpenDB(connector{s.db.path, url.Values{"mode": {"ro"}}})
 	defer func() { _ = handle.Close() }()
-	c, err := connect(ctx, handle, false)
+	c, err := connect(ctx, handle, readerSetup)
 	if err != nil {
 		return s.db.translate(err)
 	}

@@ -2,6 +2,14 @@
 
 package controldb
 
+type Backup struct {
+	Kind    string
+	TakenAt int64
+	Node    string
+	File    []byte
+	Size    int64
+}
+
 type BucketRoute struct {
 	Bucket     int64
 	Shard      string
