@@ -129,6 +129,9 @@ func checkConfig(config ports.Config) error {
 	if _, _, err := net.SplitHostPort(relay.Listen); err != nil {
 		return errors.New(`relay.listen must be a host and a port, like "127.0.0.1:7420"`)
 	}
+	if _, _, err := net.SplitHostPort(relay.MetricsListen); err != nil && relay.MetricsListen != "" && relay.MetricsListen != "off" {
+		return errors.New(`relay.metrics_listen must be a host and a port, like "127.0.0.1:7422", or "off"`)
+	}
 	if every, err := time.ParseDuration(cmp.Or(relay.Backup.Every, "24h")); err != nil || every <= 0 {
 		return errors.New(`relay.backup.every must be a duration, like "24h"`)
 	}

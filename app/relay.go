@@ -100,6 +100,11 @@ func relayServer(shards *route.Shards, mover *move.Mover, cluster job.Cluster, h
 			return err
 		}
 		defer relay.Close()
+		observers, stopMetrics, err := serveMetrics(ctx, config.MetricsListen, relay, shards, cluster, log)
+		if err != nil {
+			return err
+		}
+		defer stopMetrics()
 		server, err := httpapi.Listen(ctx, config)
 		if err != nil {
 			return err
@@ -119,7 +124,6 @@ func relayServer(shards *route.Shards, mover *move.Mover, cluster job.Cluster, h
 		}
 		upkeep.Go(func() { worker.Serve(ctx) })
 		upkeep.Go(func() { relay.SpreadNews(ctx) })
-		var observers []ports.RequestObserver
 		return server.Serve(ctx, httpapi.NewHandler(relay, clock, log, observers...), log)
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -8,14 +9,21 @@ import (
 	"github.com/tarnmem/tarn/ports"
 )
 
+// release is set by the linker, in packaging/build.
+var release string
+
+// Version returns the release's version, or else the one that Go recorded.
+func Version() string {
+	if build, ok := debug.ReadBuildInfo(); ok && release == "" {
+		return cmp.Or(build.Main.Version, "(devel)")
+	}
+	return release
+}
+
 type versionCommand struct{}
 
 func (versionCommand) Run(terminal *Terminal) error {
-	version := "(devel)"
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-		version = build.Main.Version
-	}
-	platform := runtime.GOOS + "/" + runtime.GOARCH
+	version, platform := Version(), runtime.GOOS+"/"+runtime.GOARCH
 	return terminal.print(map[string]string{"version": version, "go": runtime.Version(), "platform": platform}, func(p *page) {
 		p.linef("tarn %s %s %s", version, runtime.Version(), platform)
 	})
@@ -37,6 +45,7 @@ func (configCommand) Run(terminal *Terminal, home ports.Home, config ports.Confi
 			p.row(fmt.Sprintf("Relay shard %s %v", shard.Name, shard.Roles), shard.URL)
 		}
 		p.row("Relay address", config.Relay.Listen)
+		p.row("Relay metrics address", cmp.Or(config.Relay.MetricsListen, "off"))
 		p.row("Relay rate limit", fmt.Sprintf("%d at once, then %g a second", config.Relay.RateLimit.Burst, config.Relay.RateLimit.PerSecond))
 	})
 }

@@ -20,11 +20,12 @@ type serveCommand struct {
 }
 
 type serveRemoteCommand struct {
-	Listen   string         `placeholder:"ADDR" help:"Address to listen on (default 127.0.0.1:7420)."`
-	TLSCert  string         `and:"tls" type:"path" placeholder:"FILE" help:"Serve HTTPS with this PEM certificate chain."`
-	TLSKey   string         `and:"tls" type:"path" placeholder:"FILE" help:"The certificate's PEM key."`
-	Name     ports.NodeName `help:"This process's name among the relay's others (default HOST:PORT)."`
-	LogLevel slog.Level     `default:"info" help:"debug, info, warn or error."`
+	Listen        string         `placeholder:"ADDR" help:"Address to listen on (default 127.0.0.1:7420)."`
+	MetricsListen string         `placeholder:"ADDR" help:"Serve Prometheus metrics on this address, such as 127.0.0.1:7422, or 'off' (default off)."`
+	TLSCert       string         `and:"tls" type:"path" placeholder:"FILE" help:"Serve HTTPS with this PEM certificate chain."`
+	TLSKey        string         `and:"tls" type:"path" placeholder:"FILE" help:"The certificate's PEM key."`
+	Name          ports.NodeName `help:"This process's name among the relay's others (default HOST:PORT)."`
+	LogLevel      slog.Level     `default:"info" help:"debug, info, warn or error."`
 }
 
 const firstGrantLifetime = 24 * time.Hour
@@ -32,6 +33,9 @@ const firstGrantLifetime = 24 * time.Hour
 func (c *serveRemoteCommand) Run(ctx context.Context, terminal *Terminal, config ports.Config, grants *pool.Grants, serve ServeRelay) error {
 	settings := config.Relay
 	settings.Listen = cmp.Or(c.Listen, settings.Listen)
+	if settings.MetricsListen = cmp.Or(c.MetricsListen, settings.MetricsListen); settings.MetricsListen == "off" {
+		settings.MetricsListen = ""
+	}
 	settings.NodeName = cmp.Or(c.Name, settings.NodeName)
 	settings.TLS = cmp.Or(ports.TLSConfig{CertFile: c.TLSCert, KeyFile: c.TLSKey}, settings.TLS)
 	log := terminal.logger(c.LogLevel)

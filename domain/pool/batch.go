@@ -50,18 +50,21 @@ type batch struct {
 	rosters  *rosters
 	clock    ports.Clock
 	outcomes []outcome
+	// What it has decided to store.
+	nonces, records int
 }
 
-// commit returns each task's outcome, none of them before it is durable.
-func (b *batch) commit(ctx context.Context) []outcome {
+// commit sets each task's outcome, none of them before it is durable.
+func (b *batch) commit(ctx context.Context) error {
 	b.outcomes = make([]outcome, len(b.tasks))
 	// The newest task has the newest connection, if a shard's settings changed.
-	if err := b.tasks[len(b.tasks)-1].store.Commit(ctx, b.query(), b.decide); err != nil {
+	err := b.tasks[len(b.tasks)-1].store.Commit(ctx, b.query(), b.decide)
+	if err != nil {
 		for i := range b.outcomes {
 			b.outcomes[i] = failed(err)
 		}
 	}
-	return b.outcomes
+	return err
 }
 
 func (b *batch) query() ports.BatchQuery {
@@ -98,6 +101,7 @@ func (b *batch) decide(view ports.BatchView) (change ports.BatchChange, err erro
 		}
 	}
 	now := b.clock.Now()
+	b.nonces, b.records = 0, 0
 	for i, j := range b.tasks {
 		result := &b.outcomes[i]
 		if j.spend != nil {
@@ -109,6 +113,7 @@ func (b *batch) decide(view ports.BatchView) (change ports.BatchChange, err erro
 				continue
 			}
 			view.Inserted[j.spend.nonce] = false // a copy in this batch is a replay too
+			b.nonces++
 		}
 		if j.append == nil {
 			continue
@@ -131,6 +136,7 @@ func (b *batch) decide(view ports.BatchView) (change ports.BatchChange, err erro
 	for id, log := range tails {
 		if len(log.added) > 0 {
 			change.Appends = append(change.Appends, ports.LogAppend{Pool: id, Records: log.added})
+			b.records += len(log.added)
 		}
 	}
 	return change, nil

@@ -30,6 +30,8 @@ var errNoAnswer = wire.ErrUnavailable.Withf("the database does not answer")
 // committer is one database's group commit. Each lane commits whatever queued
 // up during its previous commit, so a lone request waits for nothing.
 type committer struct {
+	shard   ports.ShardName
+	observe func(Commit)
 	rosters *rosters
 	clock   ports.Clock
 	lanes   []*lane
@@ -50,8 +52,11 @@ type lane struct {
 	began time.Time // of the transaction under way, or zero
 }
 
-func newCommitter(lanes int, rosters *rosters, clock ports.Clock) *committer {
-	c := &committer{rosters: rosters, clock: clock, waits: semaphore.NewWeighted(int64(2 * lanes)), waiting: map[ports.PoolID]*lane{}}
+func newCommitter(shard ports.ShardName, lanes int, rosters *rosters, clock ports.Clock, observe func(Commit)) *committer {
+	c := &committer{
+		shard: shard, observe: observe, rosters: rosters, clock: clock,
+		waits: semaphore.NewWeighted(int64(2 * lanes)), waiting: map[ports.PoolID]*lane{},
+	}
 	for range lanes {
 		c.lanes = append(c.lanes, c.startLane(nil))
 	}
@@ -183,7 +188,13 @@ func (c *committer) commit(l *lane, tasks []*task) []outcome {
 		}
 		defer c.waits.Release(1)
 	}
-	return (&batch{tasks: tasks, wait: wait, rosters: c.rosters, clock: c.clock}).commit(ctx)
+	b, began := &batch{tasks: tasks, wait: wait, rosters: c.rosters, clock: c.clock}, c.clock.Now()
+	done := Commit{Shard: c.shard, Requests: len(tasks), Err: b.commit(ctx)}
+	if done.Duration = c.clock.Now().Sub(began); done.Err == nil {
+		done.Nonces, done.Records = b.nonces, b.records
+	}
+	c.observe(done)
+	return b.outcomes
 }
 
 // close refuses new tasks, and waits until every queued one has its answer.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
@@ -33,6 +34,9 @@ type Relay struct {
 	log    *slog.Logger
 	news   *newsroom
 
+	observe func(Commit)
+	pruned  atomic.Int64
+
 	devices   *limiter[ports.PublicKey]
 	strangers *limiter[Peer]
 	bodies    *uploads
@@ -52,7 +56,7 @@ func NewRelay(ctx context.Context, shards *route.Shards, limit ports.RateLimit, 
 		return nil, err
 	}
 	return &Relay{
-		shards: shards, router: router, clock: clock, log: log, news: newNewsroom(clock),
+		shards: shards, router: router, clock: clock, log: log, news: newNewsroom(clock), observe: func(Commit) {},
 		devices:    newLimiter[ports.PublicKey](limit),
 		strangers:  newLimiter[Peer](limit),
 		bodies:     &uploads{byDevice: map[ports.PublicKey]int64{}},
@@ -98,7 +102,7 @@ func (r *Relay) committer(ctx context.Context, shard ports.ShardName) (*committe
 	defer r.mu.Unlock()
 	c := r.committers[shard]
 	if c == nil {
-		c = newCommitter(store.Lanes(), r.rosters, r.clock)
+		c = newCommitter(shard, store.Lanes(), r.rosters, r.clock, r.observe)
 		r.committers[shard] = c
 	}
 	return c, store, nil

@@ -21,7 +21,8 @@ func (r *Relay) Duties() []job.Duty {
 // PruneNonces deletes the expired nonces of every replay shard.
 func (r *Relay) PruneNonces(ctx context.Context) error {
 	return r.shards.Each(ctx, ports.RoleReplay, func(_ ports.ShardName, db ports.Database) error {
-		_, err := nonce.Prune(ctx, db.Replay(), r.clock.Now())
+		pruned, err := nonce.Prune(ctx, db.Replay(), r.clock.Now())
+		r.pruned.Add(pruned)
 		return err
 	})
 }

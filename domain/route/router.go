@@ -75,6 +75,7 @@ type table[K comparable] struct {
 	read    func(context.Context, ports.RouteTable, K) (ports.Route, error)
 	cache   *lru.Cache[K, ports.Route]
 	reads   singleflight.Group
+	holds   holdCounters
 }
 
 func newTable[K comparable](
@@ -92,6 +93,12 @@ func (t *table[K]) hold(ctx context.Context, key K, work func(ports.Route) error
 		}
 	}
 	var since time.Time
+	metFence := false
+	defer func() {
+		if metFence {
+			t.holds.add(t.clock.Now().Sub(since))
+		}
+	}()
 	for {
 		failure := work(route)
 		if failure == nil || ports.Classify(failure).Kind != ports.Unavailable {
@@ -99,10 +106,14 @@ func (t *table[K]) hold(ctx context.Context, key K, work func(ports.Route) error
 		}
 		// A shard that is down may have lost the route as well as one that is fenced.
 		fenced := errors.Is(failure, fence.ErrClosed)
+		metFence = metFence || fenced
 		var pause time.Duration
 		if since.IsZero() {
 			since = t.clock.Now()
 		} else if held := t.clock.Now().Sub(since); held >= holdLimit {
+			if metFence {
+				t.holds.timedOut.Add(1)
+			}
 			return wire.ErrUnavailable.Withf("%v is moving between shards", key)
 		} else if fenced {
 			pause = min(max(held/8, shortestPoll), longestPoll)

@@ -34,10 +34,11 @@ type Layout func() (ports.RelayDatabases, error)
 type Shards struct {
 	Identity ports.RelayIdentity
 
-	control ports.Database
-	layout  Layout
-	open    ports.RelayOpener
-	clock   ports.Clock
+	control       ports.Database
+	controlConfig ports.ShardConfig
+	layout        Layout
+	open          ports.RelayOpener
+	clock         ports.Clock
 
 	mu         sync.Mutex
 	configured []ports.ShardConfig
@@ -72,7 +73,7 @@ func OpenShards(ctx context.Context, layout Layout, open ports.RelayOpener, cloc
 		return nil, errors.Join(err, control.Close())
 	}
 	return &Shards{
-		Identity: identity, control: control, layout: layout, open: open, clock: clock,
+		Identity: identity, control: control, controlConfig: databases.All()[0], layout: layout, open: open, clock: clock,
 		configured: databases.Shards, opened: map[ports.ShardName]*opening{},
 	}, nil
 }
@@ -185,12 +186,20 @@ func keeperOf(db ports.Database, role ports.Role) ports.StampKeeper {
 	return db.Replay()
 }
 
+// Configured returns a database's settings as they were last read.
+func (s *Shards) Configured(name ports.ShardName) (ports.ShardConfig, bool) {
+	if name == ports.ControlShard {
+		return s.controlConfig, true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return find(s.configured, name)
+}
+
 // config reads the layout again first, since a move may outrun the next reload.
 func (s *Shards) config(name ports.ShardName) (ports.ShardConfig, error) {
 	invalid := s.Reload()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if config, ok := find(s.configured, name); ok {
+	if config, ok := s.Configured(name); ok {
 		return config, nil
 	}
 	return ports.ShardConfig{}, errNotConfigured.Withf("shard %q is not configured", name).Wrap(invalid)

@@ -126,9 +126,9 @@ func (b *logBuffer) String() string {
 
 func (h host) serve() *relay { return h.serveOn("127.0.0.1:0") }
 
-func (h host) serveOn(address string) *relay {
+func (h host) serveOn(address string, flags ...string) *relay {
 	h.t.Helper()
-	r := &relay{process: h.command("serve", "remote", "--listen", address)}
+	r := &relay{process: h.command(append([]string{"serve", "remote", "--listen", address}, flags...)...)}
 	r.process.Stderr = &r.log
 	stdout, err := r.process.StdoutPipe()
 	if err := errors.Join(err, r.process.Start()); err != nil {
