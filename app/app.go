@@ -71,6 +71,7 @@ func modules(ctx context.Context, terminal *cli.Terminal) fx.Option {
 		captureModule(),
 		extractModule(),
 		relayModule(),
+		transferModule(),
 		replicaModule(),
 		liveModule(),
 		patroniModule(),

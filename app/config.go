@@ -44,8 +44,12 @@ func loadConfig(home ports.Home) (ports.Config, error) {
 	path := filepath.Join(home.ConfigDir, "config.json")
 	err := decodeFile(path, &config)
 	if err == nil {
-		locate(&config.Database.Local, "TARN_DATABASE_URL", filepath.Join(home.DataDir, "tarn.db"))
-		locate(&config.Database.Relay.Control, "TARN_RELAY_DATABASE_URL", filepath.Join(home.DataDir, "relay.db"))
+		files := defaultDatabases(home)
+		locate(&config.Database.Local, "TARN_DATABASE_URL", files.Local.URL)
+		locate(&config.Database.Relay.Control, "TARN_RELAY_DATABASE_URL", files.Relay.URL)
+		if backup := &config.Relay.Backup; backup.Dir != "" {
+			backup.Every, backup.Keep = cmp.Or(backup.Every, "24h"), cmp.Or(backup.Keep, 7)
+		}
 		if _, missing := os.Stat(personalDatabase(home)); missing == nil {
 			config.Database.Personal.URL = ports.SQLiteURL(personalDatabase(home))
 		}
@@ -57,11 +61,11 @@ func loadConfig(home ports.Home) (ports.Config, error) {
 	return config, nil
 }
 
-func locate(database *ports.DatabaseConfig, variable, defaultPath string) {
+func locate(database *ports.DatabaseConfig, variable string, byDefault ports.DatabaseURL) {
 	if url := ports.NewDatabaseURL(os.Getenv(variable)); !url.IsZero() {
 		database.URL = url
 	} else if database.URL.IsZero() {
-		database.URL = ports.SQLiteURL(defaultPath)
+		database.URL = byDefault
 	}
 }
 
@@ -132,8 +136,11 @@ func checkConfig(config ports.Config) error {
 	if _, _, err := net.SplitHostPort(relay.MetricsListen); err != nil && relay.MetricsListen != "" && relay.MetricsListen != "off" {
 		return errors.New(`relay.metrics_listen must be a host and a port, like "127.0.0.1:7422", or "off"`)
 	}
-	if every, err := time.ParseDuration(cmp.Or(relay.Backup.Every, "24h")); err != nil || every <= 0 {
-		return errors.New(`relay.backup.every must be a duration, like "24h"`)
+	if relay.Backup.Every != "" && relay.Backup.Period() < time.Second {
+		return errors.New(`relay.backup.every must be a duration of 1s or more, like "24h"`)
+	}
+	if relay.Backup != (ports.BackupConfig{}) && !filepath.IsAbs(relay.Backup.Dir) {
+		return errors.New("relay.backup.dir must be the absolute path of a folder")
 	}
 	if relay.Backup.Keep < 0 || config.Retention.EventPayloadDays < 0 {
 		return errors.New("relay.backup.keep and retention.event_payload_days cannot be negative")

@@ -19,6 +19,7 @@ import (
 	"github.com/tarnmem/tarn/domain/move"
 	"github.com/tarnmem/tarn/domain/pool"
 	"github.com/tarnmem/tarn/domain/route"
+	"github.com/tarnmem/tarn/domain/transfer"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -79,7 +80,7 @@ func (h personalHost) serve(ctx context.Context, address string, log *slog.Logge
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 		mover := move.NewMover(shards, h.clock)
-		serve := relayServer(shards, mover, newCluster(shards, h.config, h.clock), newHandlers(shards, mover), h.clock)
+		serve := relayServer(shards, mover, newCluster(shards, h.config, h.clock), newHandlers(shards, mover), h.clock, transfer.Schedule{})
 		var working errgroup.Group
 		err := serve(ctx, ports.RelayConfig{Listen: address, RateLimit: h.config.Relay.RateLimit}, log, func(url string) error {
 			working.Go(func() error {

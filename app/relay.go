@@ -22,12 +22,14 @@ import (
 	"github.com/tarnmem/tarn/domain/move"
 	"github.com/tarnmem/tarn/domain/pool"
 	"github.com/tarnmem/tarn/domain/route"
+	"github.com/tarnmem/tarn/domain/transfer"
 	"github.com/tarnmem/tarn/domain/wire"
 	"github.com/tarnmem/tarn/ports"
 )
 
 func relayModule() fx.Option {
 	return fx.Provide(
+		newLayout,
 		openShards,
 		func(shards *route.Shards, clock ports.Clock) *pool.Grants {
 			return pool.NewGrants(shards.Control(), clock)
@@ -40,11 +42,14 @@ func relayModule() fx.Option {
 	)
 }
 
-func openShards(ctx context.Context, lifecycle fx.Lifecycle, home ports.Home, open ports.RelayOpener, clock ports.Clock) (*route.Shards, error) {
-	layout := func() (ports.RelayDatabases, error) {
+func newLayout(home ports.Home) route.Layout {
+	return func() (ports.RelayDatabases, error) {
 		config, err := loadConfig(home)
 		return config.Database.Relay, err
 	}
+}
+
+func openShards(ctx context.Context, lifecycle fx.Lifecycle, layout route.Layout, open ports.RelayOpener, clock ports.Clock) (*route.Shards, error) {
 	shards, err := route.OpenShards(ctx, layout, open, clock)
 	if err == nil {
 		lifecycle.Append(fx.StopHook(shards.Close))
@@ -59,6 +64,7 @@ func newCluster(shards *route.Shards, config ports.Config, clock ports.Clock) jo
 func newHandlers(shards *route.Shards, mover *move.Mover) job.Handlers {
 	handlers := pool.Handlers(shards)
 	maps.Copy(handlers, mover.Handlers())
+	handlers[transfer.BackupJob] = job.Handler{} // any command may drop one; only a schedule runs it
 	return handlers
 }
 
@@ -81,8 +87,9 @@ func nodeName(suffix string) ports.NodeName {
 
 func newServeRelay(
 	home ports.Home, shards *route.Shards, grants *pool.Grants, mover *move.Mover, cluster job.Cluster, handlers job.Handlers, clock ports.Clock,
+	backups transfer.Schedule,
 ) cli.ServeRelay {
-	serve := relayServer(shards, mover, cluster, handlers, clock)
+	serve := relayServer(shards, mover, cluster, handlers, clock, backups)
 	return func(ctx context.Context, config ports.RelayConfig, log *slog.Logger, listening func(string) error) error {
 		tuneCollector()
 		err := grants.EnsureOperator(ctx, func(token wire.Grant) error { return keyfile.New(home).SaveOperatorToken(token.Code()) })
@@ -93,7 +100,7 @@ func newServeRelay(
 	}
 }
 
-func relayServer(shards *route.Shards, mover *move.Mover, cluster job.Cluster, handlers job.Handlers, clock ports.Clock) cli.ServeRelay {
+func relayServer(shards *route.Shards, mover *move.Mover, cluster job.Cluster, handlers job.Handlers, clock ports.Clock, backups transfer.Schedule) cli.ServeRelay {
 	return func(ctx context.Context, config ports.RelayConfig, log *slog.Logger, listening func(string) error) error {
 		relay, err := pool.NewRelay(ctx, shards, config.RateLimit, clock, log)
 		if err != nil {
@@ -122,6 +129,7 @@ func relayServer(shards *route.Shards, mover *move.Mover, cluster job.Cluster, h
 			Cluster: cluster, Name: cmp.Or(config.NodeName, nodeName(server.Port())),
 			Handlers: handlers, Duties: append(relay.Duties(), mover.Duties()...), Log: log,
 		}
+		backups.Attach(worker, config.Backup)
 		upkeep.Go(func() { worker.Serve(ctx) })
 		upkeep.Go(func() { relay.SpreadNews(ctx) })
 		return server.Serve(ctx, httpapi.NewHandler(relay, clock, log, observers...), log)

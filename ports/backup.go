@@ -30,15 +30,19 @@ type BackupLog interface {
 	Put(ctx context.Context, backup Backup) error
 }
 
+// ErrBackupDamaged refuses a backup that is not as it was written.
+var ErrBackupDamaged = NewError(Invalid, "backup_damaged", "", "use another copy of it, or an earlier backup")
+
 // BackupFiles keeps backups on a disk.
 type BackupFiles interface {
 	// Create lets fill write a draft, then seals and flushes it, and only then
 	// gives it its name. It returns the size. With replace, the name may be that
 	// of another backup; it is never that of any other file.
 	Create(path string, replace bool, fill func(draft DatabaseURL) error) (int64, error)
-	// Check refuses a file unless it is, byte for byte, what Create sealed.
-	Check(path string) error
-	// List returns the paths of a folder's files whose names begin with prefix, sorted.
+	// Check refuses a file unless it is, byte for byte, what Create sealed. It
+	// returns the size.
+	Check(path string) (int64, error)
+	// List returns the names of those in a folder that begin with prefix, sorted.
 	List(folder, prefix string) ([]string, error)
 	Remove(path string) error
 }

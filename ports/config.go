@@ -107,6 +107,12 @@ type BackupConfig struct {
 	Keep  int    `json:"keep"`
 }
 
+// Period returns Every, or 0 if that is no duration.
+func (c BackupConfig) Period() time.Duration {
+	period, _ := time.ParseDuration(c.Every)
+	return period
+}
+
 // CaptureConfig lists, as glob patterns, what is never captured.
 type CaptureConfig struct {
 	ExcludeProjects []string `json:"exclude_projects,omitempty"`

@@ -47,6 +47,10 @@ type commandLine struct {
 	HA      haCommand      `cmd:"" name:"ha" group:"relay" help:"Keep replicated PostgreSQL safe across failovers."`
 	Job     jobCommand     `cmd:"" group:"relay" help:"Show, retry and drop the relay's background work."`
 
+	Backup   backupCommand   `cmd:"" group:"data" help:"Write an instance or a relay to one verified file."`
+	Restore  restoreCommand  `cmd:"" group:"data" help:"Fill empty databases from a backup."`
+	Transfer transferCommand `cmd:"" group:"data" help:"Copy an instance or a relay between SQLite and PostgreSQL."`
+
 	Config  configCommand  `cmd:"" group:"about" help:"Show the settings in effect."`
 	Version versionCommand `cmd:"" group:"about" help:"Show tarn's version."`
 }
@@ -56,6 +60,7 @@ var groups = []kong.Group{
 	{Key: "memory", Title: "Memory:"},
 	{Key: "team", Title: "Teams:"},
 	{Key: "relay", Title: "Relay and databases:"},
+	{Key: "data", Title: "Backups and transfers:"},
 	{Key: "about", Title: "About:"},
 }
 

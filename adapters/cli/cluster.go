@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"github.com/tarnmem/tarn/domain/job"
+	"github.com/tarnmem/tarn/domain/transfer"
 	"github.com/tarnmem/tarn/ports"
 )
 
 type clusterCommand struct {
-	Status clusterStatusCommand `cmd:"" help:"List the nodes, and say which are alive and which leads."`
+	Status clusterStatusCommand `cmd:"" help:"List the nodes, say which are alive and which leads, and show the latest backup."`
 }
 
 type nodeView struct {
@@ -25,8 +26,12 @@ type nodeView struct {
 
 type clusterStatusCommand struct{}
 
-func (clusterStatusCommand) Run(ctx Diagnosis, terminal *Terminal, cluster job.Cluster) error {
+func (clusterStatusCommand) Run(ctx Diagnosis, terminal *Terminal, config ports.Config, cluster job.Cluster) error {
 	nodes, jobs, err := cluster.Inspect(ctx)
+	if err != nil {
+		return err
+	}
+	backups, err := transfer.StandingOf(ctx, cluster.Control, config.Relay.Backup, cluster.Clock.Now())
 	if err != nil {
 		return err
 	}
@@ -37,9 +42,14 @@ func (clusterStatusCommand) Run(ctx Diagnosis, terminal *Terminal, cluster job.C
 	views := ports.Map(nodes, func(n job.NodeStatus) nodeView {
 		return nodeView{n.Name, n.Alive, n.Leader, either(n.Relay, "relay", "command"), n.JoinedAt, n.DiedAt, owned[n.Name]}
 	})
-	return terminal.print(map[string][]nodeView{"nodes": views}, func(p *page) {
+	shown := struct {
+		Nodes  []nodeView     `json:"nodes"`
+		Backup backupStanding `json:"backup"`
+	}{views, viewStanding(backups)}
+	return terminal.print(shown, func(p *page) {
 		if len(views) == 0 {
 			p.linef("No relay process is running.")
+			shown.Backup.write(p)
 			p.next("To start one:", "tarn serve remote")
 			return
 		}
@@ -47,6 +57,8 @@ func (clusterStatusCommand) Run(ctx Diagnosis, terminal *Terminal, cluster job.C
 		for _, n := range views {
 			p.row(n.Name, n.Kind, either(n.Leader, "leader", either(n.Alive, "alive", "dead")), n.JoinedAt.Local().Format(time.DateTime), n.Jobs)
 		}
+		p.linef("")
+		shown.Backup.write(p)
 	})
 }
 

@@ -39,9 +39,6 @@ func (c *serveRemoteCommand) Run(ctx context.Context, terminal *Terminal, config
 	settings.NodeName = cmp.Or(c.Name, settings.NodeName)
 	settings.TLS = cmp.Or(ports.TLSConfig{CertFile: c.TLSCert, KeyFile: c.TLSKey}, settings.TLS)
 	log := terminal.logger(c.LogLevel)
-	if settings.Backup != (ports.BackupConfig{}) {
-		log.WarnContext(ctx, "relay.backup is set, but this version takes no backups")
-	}
 	announced := false
 	err := serve(ctx, settings, log, func(url string) (err error) {
 		banner := relayBanner{URL: url, Database: config.Database.Relay.Control.URL}

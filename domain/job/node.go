@@ -24,6 +24,16 @@ var (
 	ErrLeaseLost = ports.NewError(ports.Unavailable, "node_disconnected", "this process lost its connection to the control database", "a relay will take over its jobs; see `tarn job list`")
 )
 
+// RetryAfter is the failure of a job that is too costly to repeat within seconds.
+type RetryAfter struct {
+	Failure error
+	Wait    time.Duration
+}
+
+func (r RetryAfter) Error() string { return r.Failure.Error() }
+
+func (r RetryAfter) Unwrap() error { return r.Failure }
+
 // Cluster is the nodes and jobs of one relay.
 type Cluster struct {
 	Control ports.ControlStore
@@ -174,6 +184,10 @@ func (n *Node) settle(ctx context.Context, tx ports.ControlTx, taken ports.Job, 
 	}
 	job.Failures++
 	job.Error = failure.Error()
-	job.RunAt = n.Clock.Now().Add(min(time.Duration(job.Failures-1)*tick, longestRetry))
+	wait := min(time.Duration(job.Failures-1)*tick, longestRetry)
+	if costly, ok := errors.AsType[RetryAfter](failure); ok {
+		wait = costly.Wait
+	}
+	job.RunAt = n.Clock.Now().Add(wait)
 	return tx.Jobs.Put(ctx, job)
 }

@@ -52,11 +52,11 @@ type Step struct {
 
 // Status describes the database, and changes nothing.
 func (m Migrator) Status(ctx context.Context) (Status, error) {
-	standings, err := m.inspect(ctx, m.Database.Schema())
+	standings, mark, err := m.inspect(ctx, m.Database.Schema())
 	if err != nil {
 		return Status{}, err
 	}
-	return m.status(standings), nil
+	return m.status(standings, mark), nil
 }
 
 // Ready returns nil once the database can be used, migrating it as far as its
@@ -161,9 +161,11 @@ type move struct {
 // none, and again under it, since another process may have got there first.
 func (m Migrator) change(ctx context.Context, plan func([]standing) ([]move, error)) ([]Step, error) {
 	planOn := func(source ledgerSource) ([]move, error) {
-		standings, err := m.inspect(ctx, source)
+		standings, mark, err := m.inspect(ctx, source)
 		if err != nil {
 			return nil, err
+		} else if refusal := m.markRefusal(mark); refusal != nil {
+			return nil, refusal
 		}
 		return plan(standings)
 	}
@@ -198,12 +200,13 @@ type ledgerSource interface {
 	Ledger(ctx context.Context) (ports.Ledger, error)
 }
 
-func (m Migrator) inspect(ctx context.Context, source ledgerSource) ([]standing, error) {
+func (m Migrator) inspect(ctx context.Context, source ledgerSource) ([]standing, Mark, error) {
 	ledger, err := source.Ledger(ctx)
 	if err != nil {
-		return nil, err
+		return nil, Mark{}, err
 	}
-	return m.assess(ledger, m.Roles)
+	standings, err := m.assess(ledger, m.Roles)
+	return standings, MarkOf(ledger), err
 }
 
 // ErrFailed reports a migration that the database rejected.

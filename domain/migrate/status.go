@@ -39,6 +39,25 @@ type Status struct {
 	Policy Policy            `json:"policy"`
 	Roles  []RoleStatus      `json:"roles"`
 	Hint   string            `json:"hint,omitempty"`
+	// Transfer is the state of the database's [Mark].
+	Transfer MarkState `json:"transfer,omitempty"`
+	Mark     Mark      `json:"-"`
+	// Damage is why a dirty or foreign database cannot be used, and Withheld why a
+	// marked one cannot.
+	Damage, Withheld *ports.Error `json:"-"`
+}
+
+// Has reports whether any role is in this state.
+func (s Status) Has(state State) bool {
+	return slices.ContainsFunc(s.Roles, func(role RoleStatus) bool { return role.State == state })
+}
+
+// Version returns a role's version, which is 0 if the database lacks the role.
+func (s Status) Version(role ports.Role) ports.SchemaVersion {
+	if i := slices.IndexFunc(s.Roles, func(r RoleStatus) bool { return r.Role == role }); i >= 0 {
+		return s.Roles[i].Version
+	}
+	return 0
 }
 
 // RoleStatus describes one role of a database.
@@ -107,7 +126,9 @@ func (m Migrator) foreignness(ledger ports.Ledger) *ports.Error {
 
 func rolesOf(ledger ports.Ledger) (roles []ports.Role) {
 	for _, entry := range ledger.Entries {
-		roles = append(roles, entry.Role)
+		if entry.Role != markRole {
+			roles = append(roles, entry.Role)
+		}
 	}
 	return slices.Compact(roles)
 }
@@ -146,16 +167,20 @@ func (m Migrator) dirtiness(s standing) *ports.Error {
 	return dirty.WithHint("repair what `tarn migrate verify --database %s` names, then run `tarn migrate force --database %[1]s --role %s VERSION`", m.Name, s.Role)
 }
 
-func (m Migrator) status(standings []standing) Status {
-	status := Status{Name: m.Name, Driver: m.Database.Dialect(), URL: m.URL, Policy: m.Policy, Hint: m.hint(standings)}
+func (m Migrator) status(standings []standing, mark Mark) Status {
+	status := Status{
+		Name: m.Name, Driver: m.Database.Dialect(), URL: m.URL, Policy: m.Policy,
+		Transfer: mark.State, Mark: mark, Damage: firstRefusal(standings), Withheld: m.markRefusal(mark),
+	}
+	status.Hint = m.hint(standings, cmp.Or(status.Withheld, status.Damage))
 	for _, s := range standings {
 		status.Roles = append(status.Roles, s.RoleStatus)
 	}
 	return status
 }
 
-func (m Migrator) hint(standings []standing) string {
-	switch refusal := firstRefusal(standings); {
+func (m Migrator) hint(standings []standing, refusal *ports.Error) string {
+	switch {
 	case refusal != nil:
 		return refusal.Message + "; " + refusal.Hint
 	case anyIs(standings, Pending) && m.Policy == Explicit:
@@ -168,7 +193,7 @@ func (m Migrator) hint(standings []standing) string {
 	return ""
 }
 
-const upHint = "back up the relay, then run `tarn migrate up --relay`; running relays keep serving"
+const upHint = "run `tarn backup relay FILE`, then `tarn migrate up --relay`; running relays keep serving"
 
 func firstRefusal(standings []standing) *ports.Error {
 	for _, s := range standings {

@@ -14,6 +14,7 @@ type Target struct {
 	Config ports.DatabaseConfig
 	Roles  []ports.Role
 	Policy Policy
+	Use    ports.FileUse
 }
 
 // LocalTarget is an instance's database, which migrates itself.
@@ -57,7 +58,7 @@ type Opener struct {
 
 // Migrator opens target in whatever state it is. The caller closes its database.
 func (o Opener) Migrator(ctx context.Context, target Target) (Migrator, error) {
-	db, err := o.Open(ctx, ports.OpenOptions{DatabaseConfig: target.Config, Plaintext: target.IsLocal()})
+	db, err := o.Open(ctx, ports.OpenOptions{DatabaseConfig: target.Config, Plaintext: target.IsLocal(), Use: target.Use})
 	return Migrator{
 		Name: target.Name, URL: target.Config.URL, Roles: target.Roles, Policy: target.Policy,
 		Database: db, Histories: o.Histories,

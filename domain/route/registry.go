@@ -77,7 +77,7 @@ func (s *Shards) stamp(ctx context.Context, name ports.ShardName, known []ports.
 	shard.ID = found
 	for _, role := range config.Roles {
 		shard.SetState(role, ports.ShardActive)
-		if err := keeperOf(db, role).AddStamp(ctx, ports.Stamp{Relay: s.Identity.ID, Shard: shard.ID}); err != nil {
+		if err := KeeperOf(db, role).AddStamp(ctx, ports.Stamp{Relay: s.Identity.ID, Shard: shard.ID}); err != nil {
 			return shard, err
 		}
 	}
@@ -94,7 +94,7 @@ func (s *Shards) stampOf(ctx context.Context, db ports.Database, name ports.Shar
 		if !slices.ContainsFunc(ledger.Entries, func(e ports.LedgerEntry) bool { return e.Role == role }) {
 			continue
 		}
-		switch stamp, err := keeperOf(db, role).Stamp(ctx); {
+		switch stamp, err := KeeperOf(db, role).Stamp(ctx); {
 		case errors.Is(err, ports.ErrNoRow):
 		case err != nil:
 			return id, err

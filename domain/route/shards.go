@@ -30,6 +30,11 @@ var (
 // Layout reads the configured databases as they are now.
 type Layout func() (ports.RelayDatabases, error)
 
+// Fixed returns a layout that never changes.
+func Fixed(databases ports.RelayDatabases) Layout {
+	return func() (ports.RelayDatabases, error) { return databases, nil }
+}
+
 // Shards holds a relay's open databases.
 type Shards struct {
 	Identity ports.RelayIdentity
@@ -164,7 +169,7 @@ func (s *Shards) checkStamps(ctx context.Context, db ports.Database, shard ports
 		if shard.State(role) == ports.ShardNone {
 			continue
 		}
-		stamp, err := keeperOf(db, role).Stamp(ctx)
+		stamp, err := KeeperOf(db, role).Stamp(ctx)
 		if err != nil && !errors.Is(err, ports.ErrNoRow) {
 			return err
 		}
@@ -179,7 +184,8 @@ func errOtherDatabase(name ports.ShardName) error {
 	return ErrShardIdentity.Withf("the URL of %s leads to another database than the one that was registered", name)
 }
 
-func keeperOf(db ports.Database, role ports.Role) ports.StampKeeper {
+// KeeperOf returns the store that holds the stamp of a role.
+func KeeperOf(db ports.Database, role ports.Role) ports.StampKeeper {
 	if role == ports.RolePool {
 		return db.Pools()
 	}
@@ -269,7 +275,7 @@ func (s *Shards) Probe(ctx context.Context, name ports.ShardName, role ports.Rol
 	ctx, cancel := context.WithTimeout(ctx, Patience/2)
 	defer cancel()
 	if name == ports.ControlShard {
-		_, err := keeperOf(s.control, role).Stamp(ctx)
+		_, err := KeeperOf(s.control, role).Stamp(ctx)
 		return err
 	}
 	attempt := s.attempt(ctx, name)
@@ -277,7 +283,7 @@ func (s *Shards) Probe(ctx context.Context, name ports.ShardName, role ports.Rol
 	if err != nil {
 		return err
 	}
-	stamp, err := keeperOf(db, role).Stamp(ctx)
+	stamp, err := KeeperOf(db, role).Stamp(ctx)
 	if err == nil && stamp != attempt.stamp {
 		err = errOtherDatabase(name)
 	}
