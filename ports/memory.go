@@ -92,6 +92,9 @@ const (
 	Summary    MemoryKind = "summary"
 )
 
+// MemoryKinds lists them all.
+func MemoryKinds() []MemoryKind { return []MemoryKind{Decision, Fix, Preference, Fact, Todo, Summary} }
+
 // MemoryState says whether a memory still holds.
 type MemoryState string
 
@@ -206,6 +209,18 @@ type MemoryReader interface {
 	CountOfKind(ctx context.Context, project Project, kind MemoryKind) (int64, error)
 	// Window returns the nearest memories first.
 	Window(ctx context.Context, window MemoryWindow) ([]Memory, error)
+	// Shelf is Window for one project's memories of one state and kind. It passes
+	// over no others, however many there are.
+	Shelf(ctx context.Context, window MemoryWindow, state MemoryState, kind MemoryKind) ([]MemoryPoint, error)
+	// NextProject returns the first project past after, in the order of bytes, with
+	// a memory that is not forgotten; or "".
+	NextProject(ctx context.Context, after Project) (Project, error)
+}
+
+// A MemoryPoint is a memory's place in the order of time and Seq.
+type MemoryPoint struct {
+	Time time.Time
+	Seq  MemorySeq
 }
 
 // A MemoryWindow selects the memories to one side of a point in the order of

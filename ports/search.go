@@ -45,8 +45,9 @@ type IndexReader interface {
 	// Version returns the version of the analyser that filled the index, or 0.
 	Version(ctx context.Context) (int64, error)
 	// Match returns, in ascending order, the places of the entries that hold a
-	// term of every group. There is at least one group, and none is empty.
-	Match(ctx context.Context, groups [][]Term) ([]Place, error)
+	// term of every group. There is at least one group, and none is empty. It
+	// returns only the last so many places, unless last is 0.
+	Match(ctx context.Context, groups [][]Term, last int) ([]Place, error)
 	// Candidates returns the entries at these places, in order of place.
 	Candidates(ctx context.Context, places []Place) ([]Candidate, error)
 	// Entries returns the entries of these memories, in order of memory.

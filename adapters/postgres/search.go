@@ -21,10 +21,15 @@ func (s searchIndex) Version(ctx context.Context) (int64, error) {
 	return version, s.db.translate(err)
 }
 
-func (s searchIndex) Match(ctx context.Context, groups [][]ports.Term) ([]ports.Place, error) {
+func (s searchIndex) Match(ctx context.Context, groups [][]ports.Term, last int) (_ []ports.Place, err error) {
 	quote := func(term ports.Term) string { return "'" + lexemeEscapes.Replace(string(term)) + "'" }
 	anyOf := func(group []ports.Term) string { return "(" + strings.Join(convert(group, quote), " | ") + ")" }
-	places, err := s.q.EntryMatch(ctx, strings.Join(convert(groups, anyOf), " & "))
+	var places []int64
+	if query := strings.Join(convert(groups, anyOf), " & "); last == 0 {
+		places, err = s.q.EntryMatch(ctx, query)
+	} else {
+		places, err = s.q.EntryMatchLast(ctx, localdb.EntryMatchLastParams{Query: query, RowLimit: int64(last)})
+	}
 	slices.Sort(places)
 	return convert(places, func(place int64) ports.Place { return ports.Place(place) }), s.db.translate(err)
 }

@@ -65,6 +65,33 @@ func (m memories) Window(ctx context.Context, window ports.MemoryWindow) (_ []po
 	return convert(rows, memoryOf), m.db.translate(err)
 }
 
+func (m memories) Shelf(ctx context.Context, window ports.MemoryWindow, state ports.MemoryState, kind ports.MemoryKind) ([]ports.MemoryPoint, error) {
+	from := localdb.ShelfListLaterParams{
+		Project: []byte(window.Project), State: string(state), Kind: string(kind),
+		MadeAt: window.Time.UnixMilli(), Seq: int64(window.Seq), RowLimit: int64(window.Limit),
+	}
+	if window.Backward {
+		rows, err := m.q.ShelfListEarlier(ctx, localdb.ShelfListEarlierParams(from))
+		return convert(rows, pointOf), m.db.translate(err)
+	}
+	rows, err := m.q.ShelfListLater(ctx, from)
+	return convert(rows, func(row localdb.ShelfListLaterRow) ports.MemoryPoint {
+		return pointOf(localdb.ShelfListEarlierRow(row))
+	}), m.db.translate(err)
+}
+
+func pointOf(row localdb.ShelfListEarlierRow) ports.MemoryPoint {
+	return ports.MemoryPoint{Time: time.UnixMilli(row.MadeAt).UTC(), Seq: ports.MemorySeq(row.Seq)}
+}
+
+func (m memories) NextProject(ctx context.Context, after ports.Project) (ports.Project, error) {
+	found, err := m.q.ProjectNext(ctx, []byte(after))
+	if len(found) == 0 {
+		return "", m.db.translate(err)
+	}
+	return ports.Project(found[0]), nil
+}
+
 func (m memories) CopiesOf(ctx context.Context, seqs []ports.MemorySeq) ([]ports.Copy, error) {
 	rows, err := m.q.CopyListByMemory(ctx, numberList(seqs))
 	return convert(rows, copyOf), m.db.translate(err)

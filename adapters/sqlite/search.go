@@ -22,10 +22,15 @@ func (s searchIndex) Version(ctx context.Context) (int64, error) {
 	return version, s.db.translate(err)
 }
 
-func (s searchIndex) Match(ctx context.Context, groups [][]ports.Term) ([]ports.Place, error) {
+func (s searchIndex) Match(ctx context.Context, groups [][]ports.Term, last int) (_ []ports.Place, err error) {
 	quote := func(term ports.Term) string { return `"` + strings.ReplaceAll(string(term), `"`, `""`) + `"` }
 	anyOf := func(group []ports.Term) string { return "(" + strings.Join(convert(group, quote), " OR ") + ")" }
-	list, err := s.q.EntryMatch(ctx, strings.Join(convert(groups, anyOf), " AND "))
+	var list string
+	if query := strings.Join(convert(groups, anyOf), " AND "); last == 0 {
+		list, err = s.q.EntryMatch(ctx, query)
+	} else {
+		list, err = s.q.EntryMatchLast(ctx, localdb.EntryMatchLastParams{Query: query, RowLimit: int64(last)})
+	}
 	if err != nil || list == "" {
 		return nil, s.db.translate(err)
 	}

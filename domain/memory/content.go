@@ -29,7 +29,7 @@ var (
 	ErrUnknown = ports.NewError(ports.NotFound, "memory_unknown", "no such memory", "`tarn recall search` shows the IDs of memories")
 )
 
-var kinds = []ports.MemoryKind{ports.Decision, ports.Fix, ports.Preference, ports.Fact, ports.Todo, ports.Summary}
+var kinds = ports.MemoryKinds()
 
 // JSON can write no other years.
 var (

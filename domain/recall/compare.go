@@ -251,16 +251,35 @@ type Report struct {
 	Standings []Standing `json:"rankings"` // the best first
 }
 
+// Progress is a [Report] without the standings, which take a while.
+func (c *Comparison) Progress(ctx context.Context) (report Report, err error) {
+	err = c.store.View(ctx, func(view ports.LocalView) error {
+		_, err := report.count(ctx, view)
+		return err
+	})
+	return report, err
+}
+
+// count starts a report, and returns the searches that have a known answer.
+func (r *Report) count(ctx context.Context, view ports.LocalView) ([]ports.Trial, error) {
+	trials, err := view.Trials().Newest(ctx, keptTrials)
+	if err != nil {
+		return nil, err
+	}
+	*r = Report{Searches: len(trials)}
+	trials = slices.DeleteFunc(trials, func(trial ports.Trial) bool { return !verdictsOf(trial).has(Opened, Useful) })
+	r.Answered = len(trials)
+	r.On, err = view.Trials().Collecting(ctx)
+	return trials, err
+}
+
 // Report replays every search that has a known answer.
 func (c *Comparison) Report(ctx context.Context) (report Report, err error) {
 	err = NewSearcher(c.store).view(ctx, func(view ports.LocalView) error {
-		trials, err := view.Trials().Newest(ctx, keptTrials)
+		trials, err := report.count(ctx, view)
 		if err != nil {
 			return err
 		}
-		report = Report{Searches: len(trials)}
-		trials = slices.DeleteFunc(trials, func(trial ports.Trial) bool { return !verdictsOf(trial).has(Opened, Useful) })
-		report.Answered = len(trials)
 		for _, ranking := range rankings {
 			report.Standings = append(report.Standings, Standing{Ranking: ranking.name})
 		}
@@ -277,8 +296,7 @@ func (c *Comparison) Report(ctx context.Context) (report Report, err error) {
 				}
 			}
 		}
-		report.On, err = view.Trials().Collecting(ctx)
-		return err
+		return nil
 	})
 	slices.SortStableFunc(report.Standings, func(a, b Standing) int { return cmp.Compare(b.Score, a.Score) })
 	return report, err

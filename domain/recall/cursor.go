@@ -44,7 +44,7 @@ type position struct {
 }
 
 func (r Request) subject() string {
-	return fmt.Sprintf("%t %t %q %s", r.Prompts, r.Exhaustive, r.Project, r.Query)
+	return fmt.Sprintf("%t %t %t %q %s", r.Prompts, r.Exhaustive, r.Quick, r.Project, r.Query)
 }
 
 func (p position) cursor(request Request) Cursor {

@@ -17,6 +17,8 @@ const maxClues = 64
 type clue struct {
 	kind  clueKind
 	terms []ports.Term
+	// usual are the commonest of the terms.
+	usual []ports.Term
 	frequency
 	weight float64
 }
@@ -101,6 +103,8 @@ func (p *plan) add(kind clueKind, share float64, known map[ports.Term]frequency,
 	if c.here == 0 || slices.ContainsFunc(p.clues, func(other clue) bool { return slices.Equal(other.terms, terms) }) {
 		return
 	}
+	c.usual = slices.SortedStableFunc(slices.Values(terms), func(a, b ports.Term) int { return cmp.Compare(known[b].here, known[a].here) })
+	c.usual = c.usual[:min(len(terms), usualTerms)]
 	holders := min(float64(c.here), p.entries)
 	c.weight = share * math.Log(1+(p.entries-holders+0.5)/(holders+0.5))
 	p.clues = append(p.clues, c)

@@ -93,7 +93,7 @@ func (x *promptIndex) add(prompt ports.Event, a *analyser) {
 	}
 }
 
-func (x *promptIndex) Match(_ context.Context, groups [][]ports.Term) (matched []ports.Place, _ error) {
+func (x *promptIndex) Match(_ context.Context, groups [][]ports.Term, last int) (matched []ports.Place, _ error) {
 	for i, group := range groups {
 		var places []ports.Place
 		for _, term := range group {
@@ -102,7 +102,7 @@ func (x *promptIndex) Match(_ context.Context, groups [][]ports.Term) (matched [
 		slices.Sort(places)
 		matched = slices.DeleteFunc(slices.Compact(places), func(place ports.Place) bool { return i > 0 && !contains(matched, place) })
 	}
-	return matched, nil
+	return lastOf(matched, last), nil
 }
 
 func (x *promptIndex) Candidates(_ context.Context, places []ports.Place) ([]ports.Candidate, error) {

@@ -37,8 +37,11 @@ type Request struct {
 	Prompts bool
 	// Exhaustive lifts the budget on candidates, and ranks far more of them together.
 	Exhaustive bool
-	Limit      int
-	Cursor     Cursor
+	// Quick takes only the newest holders of a common word as candidates, so that
+	// the search lasts about as long in any store.
+	Quick  bool
+	Limit  int
+	Cursor Cursor
 }
 
 // Page is the answer to a [Request]. The best comes first.
@@ -47,6 +50,8 @@ type Page struct {
 	Prompts     []ports.Event
 	Next        Cursor // "" on the last page
 	Corrections []Correction
+	// Partial is set if a word or a prefix was too common to consider all that hold it.
+	Partial bool
 }
 
 // A Searcher finds memories.
@@ -118,7 +123,7 @@ func searchMemories(ctx context.Context, view ports.LocalView, request Request) 
 	}
 	found, page, err := snapshot.collect(ctx, view, request, start)
 	if err != nil || len(found) == 0 {
-		return Page{}, err
+		return Page{Partial: page.Partial}, err
 	}
 	page.Memories, err = readInOrder(ctx, view, found)
 	return page, err
@@ -132,19 +137,21 @@ func readInOrder(ctx context.Context, view ports.LocalView, seqs []ports.MemoryS
 
 // collect returns the hits to show from start on, and the rest of their page.
 func (s *snapshot) collect(ctx context.Context, view ports.LocalView, request Request, start position) (found []ports.MemorySeq, page Page, err error) {
+	budget, window := int64(searchBudget), windowSize
+	if request.Exhaustive {
+		budget, window, s.reach = noBudget, exhaustiveWindow, fullReach
+	} else if request.Quick {
+		budget, s.reach = noBudget, quickReach
+	}
 	p, err := s.plan(ctx, parseQuery(request.Query, newAnalyser()))
 	if err != nil {
 		return nil, page, err
-	}
-	budget, window := int64(searchBudget), windowSize
-	if request.Exhaustive {
-		budget, window = noBudget, exhaustiveWindow
 	}
 	leads, err := s.leads(ctx, p, budget)
 	if err != nil {
 		return nil, page, err
 	}
-	page.Corrections = p.corrections
+	page.Corrections, page.Partial = p.corrections, s.partial
 	for rank := len(leads.take(start.rank - start.rank%window)); len(leads) > 0; rank += window {
 		hits, err := s.read(ctx, p, leads.take(window))
 		if err == nil {

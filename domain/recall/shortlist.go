@@ -39,11 +39,15 @@ func (s *snapshot) leads(ctx context.Context, p *plan, budget int64) (queue, err
 		if spent += c.here; spent > budget && i >= minFetched {
 			break
 		}
-		places, err := s.match(ctx, [][]ports.Term{c.terms}, c.here == c.anywhere)
+		places, err := s.holders(ctx, c)
 		if err != nil {
 			return nil, err
 		}
 		found = merge(found, places, 1<<i)
+	}
+	found, err := s.addMeetings(ctx, p, found)
+	if err != nil {
+		return nil, err
 	}
 	var allowed []ports.Place
 	for i, group := range p.required {
@@ -75,7 +79,7 @@ func (s *snapshot) matchAny(ctx context.Context, p *plan, patterns []pattern) ([
 	var all []ports.Place
 	for _, pattern := range patterns {
 		for _, steps := range p.spellings(pattern) {
-			places, err := s.match(ctx, steps, false)
+			places, err := s.match(ctx, steps, false, 0)
 			if err != nil {
 				return nil, err
 			}

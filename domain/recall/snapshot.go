@@ -13,7 +13,7 @@ const maxHidden = 10_000
 
 // A finder is the part of [ports.IndexReader] that a search needs.
 type finder interface {
-	Match(ctx context.Context, groups [][]ports.Term) ([]ports.Place, error)
+	Match(ctx context.Context, groups [][]ports.Term, last int) ([]ports.Place, error)
 	Candidates(ctx context.Context, places []ports.Place) ([]ports.Candidate, error)
 	Counts(ctx context.Context, terms []ports.Term) ([]ports.TermCount, error)
 	CountsBetween(ctx context.Context, low, high ports.Term, limit int) ([]ports.TermCount, error)
@@ -25,6 +25,9 @@ type snapshot struct {
 	index      finder
 	everywhere bool
 	project    ports.ProjectKey
+	reach      reach
+	// partial is set once the reach has left something out.
+	partial bool
 
 	hidden                     map[ports.Place]bool
 	hiddenHere, hiddenAnywhere tally
@@ -35,7 +38,7 @@ type frequency struct{ here, anywhere int64 }
 
 func newSnapshot(index finder, project ports.Project) *snapshot {
 	return &snapshot{
-		index: index, everywhere: project == ports.AllProjects, project: keyOf(project),
+		index: index, everywhere: project == ports.AllProjects, project: keyOf(project), reach: usualReach,
 		hidden: map[ports.Place]bool{}, hiddenHere: newTally(), hiddenAnywhere: newTally(),
 	}
 }
@@ -71,8 +74,8 @@ func (s *snapshot) frequencies(ctx context.Context, terms []ports.Term) (map[por
 
 // startingWith returns the frequencies of the first terms that have the prefix.
 func (s *snapshot) startingWith(ctx context.Context, prefix string) (map[ports.Term]frequency, error) {
-	const limit = 20_000
-	counts, err := s.index.CountsBetween(ctx, ports.Term(prefix), ports.Term(prefix+"\U0010FFFF"), limit)
+	counts, err := s.index.CountsBetween(ctx, ports.Term(prefix), ports.Term(prefix+"\U0010FFFF"), s.reach.spellings)
+	s.partial = s.partial || len(counts) == s.reach.spellings
 	counts = slices.DeleteFunc(counts, func(c ports.TermCount) bool { return strings.Contains(string(c.Term), ":") })
 	return s.sum(counts), err
 }
@@ -104,20 +107,32 @@ func (s *snapshot) sum(counts []ports.TermCount) map[ports.Term]frequency {
 // match is [ports.IndexReader.Match] within the scope. Where the caller knows
 // that no other project has a match, the index is spared the scope's term. Only
 // the last group may be long.
-func (s *snapshot) match(ctx context.Context, groups [][]ports.Term, onlyHere bool) (places []ports.Place, err error) {
+func (s *snapshot) match(ctx context.Context, groups [][]ports.Term, onlyHere bool, most int) (places []ports.Place, err error) {
 	// Both engines check each alternative at each place.
 	const maxAlternatives = 64
 	first, last := slices.Clip(groups[:len(groups)-1]), groups[len(groups)-1]
 	if !s.everywhere && !onlyHere {
 		first = append(first, []ports.Term{projectTerm(s.project)})
 	}
+	asked := most
+	if most > 0 {
+		asked += len(s.hidden)
+	}
 	for some := range slices.Chunk(last, maxAlternatives) {
-		found, err := s.index.Match(ctx, append(first, some))
+		found, err := s.index.Match(ctx, append(first, some), asked)
 		if err != nil {
 			return nil, err
 		}
 		places = append(places, found...)
 	}
 	slices.Sort(places)
-	return slices.DeleteFunc(slices.Compact(places), func(p ports.Place) bool { return s.hidden[p] }), nil
+	return lastOf(slices.DeleteFunc(slices.Compact(places), func(p ports.Place) bool { return s.hidden[p] }), most), nil
+}
+
+// lastOf returns the last so many places, or all for 0.
+func lastOf(places []ports.Place, most int) []ports.Place {
+	if most == 0 {
+		return places
+	}
+	return places[max(0, len(places)-most):]
 }

@@ -194,8 +194,14 @@ func (w walker) memories(ctx context.Context, from point, backward bool) (steps 
 	if from.table == inMemories {
 		window.Seq = ports.MemorySeq(from.seq)
 	}
-	for more := true; more && len(steps) <= w.Limit; {
-		memories, err := w.view.Memories().Window(ctx, window)
+	for round, more := 0, true; more && len(steps) <= w.Limit; round++ {
+		// Across projects the shelves are many, and one plain window often fills the
+		// page. Nor do shelves help to find an author or a pool.
+		next := w.shelved
+		if w.Project == ports.AllProjects && (round == 0 || len(w.Kinds)+len(w.States) == 0) {
+			next = w.view.Memories().Window
+		}
+		memories, err := next(ctx, window)
 		if err != nil || len(memories) == 0 {
 			return steps, err
 		}

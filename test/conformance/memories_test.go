@@ -63,6 +63,18 @@ func TestMemoriesAreStoredWhole(t *testing.T) {
 			wantRows(t, second, third)(memories.BySeq(ctx, []ports.MemorySeq{3, 9, 2}))
 			wantRows(t, first, second)(memories.Page(ctx, ports.AllProjects, 0, 2))
 			wantRows(t, third)(memories.Page(ctx, "a", 1, 5))
+			shelf := ports.MemoryWindow{Project: "a", Time: first.Time, Limit: 5}
+			wantRows(t, ports.MemoryPoint{Time: first.Time, Seq: 1})(memories.Shelf(ctx, shelf, ports.Active, ports.Fix))
+			wantRows[ports.MemoryPoint](t)(memories.Shelf(ctx, shelf, ports.Superseded, ports.Fix))
+			shelf.Backward = true
+			wantRows[ports.MemoryPoint](t)(memories.Shelf(ctx, shelf, ports.Active, ports.Fix))
+			shelf.Seq = 2
+			wantRows(t, ports.MemoryPoint{Time: first.Time, Seq: 1})(memories.Shelf(ctx, shelf, ports.Active, ports.Fix))
+			for after, want := range map[ports.Project]ports.Project{"": "a", "a": "b", "b": ""} {
+				if next, err := memories.NextProject(ctx, after); next != want || err != nil {
+					t.Errorf("after %q comes %q, %v", after, next, err)
+				}
+			}
 			if count, err := memories.CountActive(ctx); count != 2 || err != nil {
 				t.Errorf("active = %d, %v", count, err)
 			}

@@ -33,17 +33,18 @@ func TestIndexMatchesTermsExactly(t *testing.T) {
 				"running": 1, "and": 1, "c++": 1, "main.go": 1, "@ann": 1, "p:1": 1,
 				"or": 2, "c": 2, "数据": 2, "é": 2, "main": 2, "ann": 2, "c#": 1 << 40, "🚀": 1 << 40, "e": 1 << 40, "ω": 1 << 40,
 			} {
-				wantRows(t, place)(index.Match(ctx, [][]ports.Term{{term}}))
+				wantRows(t, place)(index.Match(ctx, [][]ports.Term{{term}}, 0))
 			}
-			wantRows[ports.Place](t)(index.Match(ctx, [][]ports.Term{{"ru"}}))
-			wantRows[ports.Place](t, 1, 2, 1<<40)(index.Match(ctx, [][]ports.Term{{"run", "running"}}))
-			wantRows[ports.Place](t, 2)(index.Match(ctx, [][]ports.Term{{"run"}, {"c", "c++"}}))
+			wantRows[ports.Place](t)(index.Match(ctx, [][]ports.Term{{"ru"}}, 0))
+			wantRows[ports.Place](t, 1, 2, 1<<40)(index.Match(ctx, [][]ports.Term{{"run", "running"}}, 0))
+			wantRows[ports.Place](t, 2, 1<<40)(index.Match(ctx, [][]ports.Term{{"run", "running"}}, 2))
+			wantRows[ports.Place](t, 2)(index.Match(ctx, [][]ports.Term{{"run"}, {"c", "c++"}}, 0))
 			wantRows(t, entries[2], entries[0])(index.Entries(ctx, []ports.MemorySeq{3, 1, 8}))
 			wantRows(t, ports.Candidate{IndexEntry: entries[2], ID: memory.ID, State: memory.State, Time: memory.Time})(index.Candidates(ctx, []ports.Place{7, 1 << 40}))
 
 			err := tx.IndexWriter().ReplaceEntries(ctx, []ports.IndexEntry{{Place: 2, Memory: 2, Terms: "walk"}})
-			wantRows[ports.Place](t, 1<<40)(index.Match(ctx, [][]ports.Term{{"run"}}))
-			wantRows[ports.Place](t, 2)(index.Match(ctx, [][]ports.Term{{"walk"}}))
+			wantRows[ports.Place](t, 1<<40)(index.Match(ctx, [][]ports.Term{{"run"}}, 0))
+			wantRows[ports.Place](t, 2)(index.Match(ctx, [][]ports.Term{{"walk"}}, 0))
 			return err
 		})
 	})
@@ -82,7 +83,7 @@ func TestIndexKeepsCountsAndThreadsUntilReset(t *testing.T) {
 					t.Errorf("version = %d, %v", version, err)
 				}
 			}
-			wantRows[ports.Place](t)(index.Match(ctx, [][]ports.Term{{"ab"}}))
+			wantRows[ports.Place](t)(index.Match(ctx, [][]ports.Term{{"ab"}}, 0))
 			wantRows[ports.TermCount](t)(index.CountsBetween(ctx, "", "z", 9))
 			if threads, err := index.Threads(ctx, []ports.ThreadID{{1}}); len(threads) > 0 || err != nil {
 				t.Errorf("threads after a reset = %v, %v", threads, err)

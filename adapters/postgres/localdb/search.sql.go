@@ -185,6 +185,38 @@ func (q *Queries) EntryMatch(ctx context.Context, query string) ([]int64, error)
 	return column_1, err
 }
 
+const entryMatchLast = `-- name: EntryMatchLast :many
+SELECT place FROM (
+  SELECT place FROM search_entries WHERE array_to_tsvector(string_to_array(terms, ' ')) @@ ($1::text)::tsquery OFFSET 0) found
+ORDER BY place DESC LIMIT $2::bigint
+`
+
+type EntryMatchLastParams struct {
+	Query    string
+	RowLimit int64
+}
+
+// OFFSET 0 keeps the planner from walking the table backwards in the hope of early matches.
+func (q *Queries) EntryMatchLast(ctx context.Context, arg EntryMatchLastParams) ([]int64, error) {
+	rows, err := q.db.Query(ctx, entryMatchLast, arg.Query, arg.RowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var place int64
+		if err := rows.Scan(&place); err != nil {
+			return nil, err
+		}
+		items = append(items, place)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const entryPut = `-- name: EntryPut :exec
 INSERT INTO search_entries (place, memory, terms)
 SELECT unnest($1::bigint[]), unnest($2::bigint[]), unnest($3::text[])

@@ -613,6 +613,33 @@ func (q *Queries) MemoryPut(ctx context.Context, arg MemoryPutParams) error {
 	return err
 }
 
+const projectNext = `-- name: ProjectNext :many
+SELECT project FROM memories WHERE project > ?1 AND state <> 'forgotten' ORDER BY project LIMIT 1
+`
+
+func (q *Queries) ProjectNext(ctx context.Context, after []byte) ([][]byte, error) {
+	rows, err := q.db.QueryContext(ctx, projectNext, after)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items [][]byte
+	for rows.Next() {
+		var project []byte
+		if err := rows.Scan(&project); err != nil {
+			return nil, err
+		}
+		items = append(items, project)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const receiptAdd = `-- name: ReceiptAdd :exec
 INSERT INTO memory_receipts (pool, record, operation) VALUES (?, ?, ?) ON CONFLICT DO NOTHING
 `
@@ -626,4 +653,104 @@ type ReceiptAddParams struct {
 func (q *Queries) ReceiptAdd(ctx context.Context, arg ReceiptAddParams) error {
 	_, err := q.db.ExecContext(ctx, receiptAdd, arg.Pool, arg.Record, arg.Operation)
 	return err
+}
+
+const shelfListEarlier = `-- name: ShelfListEarlier :many
+SELECT made_at, seq FROM memories
+WHERE project = ?1 AND state = ?2 AND kind = ?3 AND made_at <= ?4 AND (made_at < ?4 OR seq < ?5)
+ORDER BY made_at DESC, seq DESC LIMIT ?6
+`
+
+type ShelfListEarlierParams struct {
+	Project  []byte
+	State    string
+	Kind     string
+	MadeAt   int64
+	Seq      int64
+	RowLimit int64
+}
+
+type ShelfListEarlierRow struct {
+	MadeAt int64
+	Seq    int64
+}
+
+func (q *Queries) ShelfListEarlier(ctx context.Context, arg ShelfListEarlierParams) ([]ShelfListEarlierRow, error) {
+	rows, err := q.db.QueryContext(ctx, shelfListEarlier,
+		arg.Project,
+		arg.State,
+		arg.Kind,
+		arg.MadeAt,
+		arg.Seq,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ShelfListEarlierRow
+	for rows.Next() {
+		var i ShelfListEarlierRow
+		if err := rows.Scan(&i.MadeAt, &i.Seq); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const shelfListLater = `-- name: ShelfListLater :many
+SELECT made_at, seq FROM memories
+WHERE project = ?1 AND state = ?2 AND kind = ?3 AND made_at >= ?4 AND (made_at > ?4 OR seq > ?5)
+ORDER BY made_at, seq LIMIT ?6
+`
+
+type ShelfListLaterParams struct {
+	Project  []byte
+	State    string
+	Kind     string
+	MadeAt   int64
+	Seq      int64
+	RowLimit int64
+}
+
+type ShelfListLaterRow struct {
+	MadeAt int64
+	Seq    int64
+}
+
+func (q *Queries) ShelfListLater(ctx context.Context, arg ShelfListLaterParams) ([]ShelfListLaterRow, error) {
+	rows, err := q.db.QueryContext(ctx, shelfListLater,
+		arg.Project,
+		arg.State,
+		arg.Kind,
+		arg.MadeAt,
+		arg.Seq,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ShelfListLaterRow
+	for rows.Next() {
+		var i ShelfListLaterRow
+		if err := rows.Scan(&i.MadeAt, &i.Seq); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }

@@ -195,6 +195,24 @@ func (q *Queries) EntryMatch(ctx context.Context, query string) (string, error) 
 	return column_1, err
 }
 
+const entryMatchLast = `-- name: EntryMatchLast :one
+SELECT CAST(coalesce(group_concat(place), '') AS TEXT) FROM (
+  SELECT CAST(search_fts.rowid AS INTEGER) AS place FROM search_fts WHERE search_fts MATCH CAST(?1 AS TEXT)
+  ORDER BY search_fts.rowid DESC LIMIT ?2) found
+`
+
+type EntryMatchLastParams struct {
+	Query    string
+	RowLimit int64
+}
+
+func (q *Queries) EntryMatchLast(ctx context.Context, arg EntryMatchLastParams) (string, error) {
+	row := q.db.QueryRowContext(ctx, entryMatchLast, arg.Query, arg.RowLimit)
+	var column_1 string
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const entryPut = `-- name: EntryPut :exec
 INSERT INTO search_entries (place, memory, terms)
 SELECT j.value ->> 0, j.value ->> 1, j.value ->> 2 FROM json_each(CAST(?1 AS TEXT)) j WHERE true

@@ -20,6 +20,7 @@ CREATE TABLE memories (
 CREATE UNIQUE INDEX memories_id ON memories (id);
 CREATE INDEX memories_inactive ON memories (state) WHERE state <> 'active';
 CREATE INDEX memories_newest ON memories (project, kind, made_at, seq) WHERE state = 'active';
+CREATE INDEX memories_shelf ON memories (project, state, kind, made_at, seq);
 CREATE INDEX memories_time ON memories (made_at, seq);
 
 -- One row for each create operation, named by id.

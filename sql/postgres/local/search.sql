@@ -9,6 +9,12 @@ INSERT INTO search_version (singleton, analyser) VALUES (1, $1) ON CONFLICT (sin
 SELECT coalesce(array_agg(place), '{}')::bigint[] FROM search_entries
 WHERE array_to_tsvector(string_to_array(terms, ' ')) @@ (@query::text)::tsquery;
 
+-- OFFSET 0 keeps the planner from walking the table backwards in the hope of early matches.
+-- name: EntryMatchLast :many
+SELECT place FROM (
+  SELECT place FROM search_entries WHERE array_to_tsvector(string_to_array(terms, ' ')) @@ (@query::text)::tsquery OFFSET 0) found
+ORDER BY place DESC LIMIT @row_limit::bigint;
+
 -- name: EntryListByPlace :many
 SELECT e.place, e.memory, e.terms, m.id, m.state, m.made_at
 FROM search_entries e JOIN memories m ON m.seq = e.memory

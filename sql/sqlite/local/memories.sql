@@ -35,6 +35,19 @@ SELECT * FROM memories
 WHERE made_at <= @made_at AND (made_at < @made_at OR seq < @seq) AND (CAST(@everywhere AS BOOLEAN) OR project = @project)
 ORDER BY made_at DESC, seq DESC LIMIT @row_limit;
 
+-- name: ShelfListLater :many
+SELECT made_at, seq FROM memories
+WHERE project = @project AND state = @state AND kind = @kind AND made_at >= @made_at AND (made_at > @made_at OR seq > @seq)
+ORDER BY made_at, seq LIMIT @row_limit;
+
+-- name: ShelfListEarlier :many
+SELECT made_at, seq FROM memories
+WHERE project = @project AND state = @state AND kind = @kind AND made_at <= @made_at AND (made_at < @made_at OR seq < @seq)
+ORDER BY made_at DESC, seq DESC LIMIT @row_limit;
+
+-- name: ProjectNext :many
+SELECT project FROM memories WHERE project > @after AND state <> 'forgotten' ORDER BY project LIMIT 1;
+
 -- name: MemoryPut :exec
 INSERT INTO memories (seq, id, project, state, author, made_at, kind, speaker, conversation, source, files, ref, body)
 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)

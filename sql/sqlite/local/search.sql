@@ -8,6 +8,11 @@ INSERT INTO search_version (singleton, analyser) VALUES (1, ?) ON CONFLICT (sing
 -- name: EntryMatch :one
 SELECT CAST(coalesce(group_concat(search_fts.rowid), '') AS TEXT) FROM search_fts WHERE search_fts MATCH CAST(@query AS TEXT);
 
+-- name: EntryMatchLast :one
+SELECT CAST(coalesce(group_concat(place), '') AS TEXT) FROM (
+  SELECT CAST(search_fts.rowid AS INTEGER) AS place FROM search_fts WHERE search_fts MATCH CAST(@query AS TEXT)
+  ORDER BY search_fts.rowid DESC LIMIT @row_limit) found;
+
 -- name: EntryListByPlace :many
 SELECT e.place, e.memory, e.terms, m.id, m.state, m.made_at
 FROM search_entries e CROSS JOIN memories m

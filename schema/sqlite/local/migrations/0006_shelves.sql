@@ -1,0 +1,1 @@
+CREATE INDEX memories_shelf ON memories (project, state, kind, made_at, seq);
