@@ -74,6 +74,7 @@ func modules(ctx context.Context, terminal *cli.Terminal) fx.Option {
 		transferModule(),
 		replicaModule(),
 		liveModule(),
+		consoleModule(),
 		patroniModule(),
 	)
 }

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/tarnmem/tarn/adapters/cli"
+	"github.com/tarnmem/tarn/adapters/console"
 	"github.com/tarnmem/tarn/adapters/httpapi"
 	"github.com/tarnmem/tarn/domain/background"
 	"github.com/tarnmem/tarn/ports"
@@ -31,7 +32,7 @@ type tasks struct {
 	All []background.Task `group:"tasks"`
 }
 
-func newServeLocal(home ports.Home, tasks tasks, clock ports.Clock) cli.ServeLocal {
+func newServeLocal(home ports.Home, tasks tasks, pages console.Instance, clock ports.Clock) cli.ServeLocal {
 	return func(ctx context.Context, listen string, log *slog.Logger, listening func(string) error) error {
 		lock, err := lockHome(home)
 		if err != nil {
@@ -42,6 +43,11 @@ func newServeLocal(home ports.Home, tasks tasks, clock ports.Clock) cli.ServeLoc
 		if err != nil {
 			return err
 		}
+		pass := console.NewPass(server.URL)
+		if err := writePass(home, pass); err != nil {
+			return err
+		}
+		defer func() { _ = os.Remove(passPath(home)) }()
 		if err := listening(server.URL); err != nil {
 			return err
 		}
@@ -50,7 +56,7 @@ func newServeLocal(home ports.Home, tasks tasks, clock ports.Clock) cli.ServeLoc
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 		upkeep.Go(func() { background.Run(ctx, tasks.All, clock, log) })
-		return server.Serve(ctx, httpapi.NewLocalHandler(), log)
+		return server.Serve(ctx, httpapi.NewLocalHandler(pages.Handler(pass, log)), log)
 	}
 }
 

@@ -9,10 +9,11 @@ import (
 
 	"go.uber.org/fx"
 
-	"github.com/tarnmem/tarn/adapters/cli"
 	"github.com/tarnmem/tarn/adapters/keyfile"
 	"github.com/tarnmem/tarn/adapters/relayclient"
+	"github.com/tarnmem/tarn/domain/checkup"
 	"github.com/tarnmem/tarn/domain/replica"
+	"github.com/tarnmem/tarn/domain/setup"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -21,7 +22,7 @@ func replicaModule() fx.Option {
 		func(home ports.Home) ports.KeyStore { return keyfile.New(home) },
 		func() ports.RecoveryFiles { return keyfile.RecoveryFiles{} },
 		func() ports.Sharing { return replica.Sharing{} },
-		func(db localDatabase) cli.LocalDatabase { return db },
+		newExaminer,
 		newSelf,
 		newDevice,
 	)
@@ -29,6 +30,10 @@ func replicaModule() fx.Option {
 
 func newDevice(store ports.LocalStore, keys ports.KeyStore, applier ports.Applier, clock ports.Clock) *replica.Device {
 	return &replica.Device{Store: store, Keys: keys, Dialer: relayclient.Dialer{Clock: clock}, Applier: applier, Clock: clock, Build: thisBuild()}
+}
+
+func newExaminer(config ports.Config, db localDatabase, store ports.LocalStore, keys ports.KeyStore, installer setup.Installer, auto autoSync) checkup.Examiner {
+	return checkup.Examiner{Config: config, Database: db.Database, Store: store, Keys: keys, Installer: installer, Syncing: auto.Running}
 }
 
 // thisBuild includes the program's date, since builds from source may share a version.

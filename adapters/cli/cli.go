@@ -24,6 +24,7 @@ type commandLine struct {
 
 	Remember rememberCommand `cmd:"" group:"memory" help:"Store a memory in the current folder's project."`
 	Recall   recallCommand   `cmd:"" group:"memory" help:"Find and read memories."`
+	Console  consoleCommand  `cmd:"" group:"memory" help:"Browse memories, pools and health in a web browser."`
 	Resolve  resolveCommand  `cmd:"" group:"memory" help:"Mark memories as done with, so that recall leaves them out."`
 	Reopen   reopenCommand   `cmd:"" group:"memory" help:"Make resolved memories active again."`
 	Forget   forgetCommand   `cmd:"" group:"memory" help:"Erase memories for good, here and in their pools."`

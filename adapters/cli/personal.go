@@ -51,7 +51,7 @@ func (personalInviteCommand) Run(ctx context.Context, terminal *Terminal, sync p
 	}{invitation.Code, invitation.ExpiresAt.UTC().Truncate(time.Second)}
 	return terminal.print(shown, func(p *page) {
 		p.linef("This code gives one device all of your memories, within 24 hours. Send it privately.")
-		p.next("While `tarn serve local` runs here, run on the other device:", joinCommand("personal", invitation))
+		p.next("While `tarn serve local` runs here, run on the other device:", invitation.JoinCommand("personal"))
 	})
 }
 
@@ -91,14 +91,6 @@ func (personalDisableCommand) Run(ctx context.Context, terminal *Terminal, sync 
 			p.linef("Personal sync was not on.")
 		}
 	})
-}
-
-func joinCommand(group string, invitation replica.Invitation) string {
-	join := "tarn " + group + " join " + invitation.Code
-	if invitation.Pool.Relay.AllowHTTP {
-		join += " --allow-http"
-	}
-	return join
 }
 
 func (t *Terminal) invitation(argument string) (string, error) {

@@ -77,7 +77,7 @@ func (c *poolInviteCommand) Run(ctx context.Context, terminal *Terminal, device 
 	}{invitation.Code, invitation.Pool.Pool, invitation.Role, invitation.ExpiresAt.UTC().Truncate(time.Second)}
 	if err := terminal.print(shown, func(p *page) {
 		p.linef("This code lets one device into %s as %s, within 24 hours. Send it privately.", invitation.Pool.Name, invitation.Role)
-		p.next("On the other device, run:", joinCommand("pool", invitation))
+		p.next("On the other device, run:", invitation.JoinCommand("pool"))
 		if c.NoWait {
 			p.next("After that, let it in from here:", "tarn sync")
 		}

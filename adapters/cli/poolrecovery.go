@@ -16,24 +16,6 @@ type poolRecoveryCommand struct {
 	Use    recoveryUseCommand    `cmd:"" help:"Make this device an owner of the pool that a recovery file is for."`
 }
 
-func exportExample(pool replica.Summary) string {
-	return "tarn pool recovery export " + pool.Handle + " FILE"
-}
-
-var errUnexported = ports.NewError(ports.Conflict, "recovery_unexported", "its recovery key is on this device only", "")
-
-func recoveryReminders(ctx context.Context, store ports.LocalStore, keys ports.KeyStore, pools []replica.Summary) (reminders []statusProblem, _ error) {
-	for _, pool := range pools {
-		if unexported, err := replica.Unexported(ctx, store, keys, pool.Pool); err != nil {
-			return nil, err
-		} else if unexported {
-			reminder := problemOf(errUnexported.WithHint("run `%s`", exportExample(pool)))
-			reminders = append(reminders, statusProblem{problem: reminder, Pool: pool.Pool, where: "pool " + pool.Handle})
-		}
-	}
-	return reminders, nil
-}
-
 type recoveryExportCommand struct {
 	Pool string `arg:"" help:"The pool's name or ID."`
 	File string `arg:"" help:"The file to make. The passphrase comes from $$TARN_PASSPHRASE, or else stdin."`

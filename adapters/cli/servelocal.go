@@ -31,6 +31,7 @@ func (c *serveLocalCommand) Run(ctx context.Context, terminal *Terminal, config 
 		return terminal.print(banner, func(p *page) {
 			p.linef("Instance listening on %s", banner.URL)
 			p.linef("Database: %s", banner.Database)
+			p.next("To open its console, in another terminal:", "tarn console")
 		})
 	})
 	if err != nil && announced {

@@ -83,24 +83,6 @@ type hooksJSON struct {
 	title  string
 }
 
-// checkHooks returns what status shows of the clients on this machine.
-func checkHooks(installer setup.Installer) (all []hooksJSON, problems []statusProblem) {
-	all = []hooksJSON{}
-	for _, client := range installer.Clients {
-		health := installer.Check(client)
-		if health.State != setup.Missing || installer.Present(client) {
-			all = append(all, hooksJSON{client.Client, health.State, health.Fired, client.Title})
-		}
-		if health.Problem != nil {
-			problems = append(problems, statusProblem{problem: problemOf(health.Problem), where: client.Title})
-		}
-	}
-	if fault := installer.Journal.Record(setup.UnknownClient).Fault; fault != nil {
-		problems = append(problems, statusProblem{problem: problemOf(fault), where: "the hooks"})
-	}
-	return all, problems
-}
-
 func (h hooksJSON) describe(p *page) {
 	switch h.State {
 	case setup.Missing:

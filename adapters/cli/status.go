@@ -2,25 +2,17 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/tarnmem/tarn/domain/extract"
+	"github.com/tarnmem/tarn/domain/checkup"
 	"github.com/tarnmem/tarn/domain/failover"
 	"github.com/tarnmem/tarn/domain/replica"
-	"github.com/tarnmem/tarn/domain/setup"
 	"github.com/tarnmem/tarn/ports"
 )
 
 type statusCommand struct{}
-
-// LocalDatabase is what status asks of the instance's database.
-type LocalDatabase interface {
-	Dialect() ports.Dialect
-	Health(ctx context.Context) ports.Health
-}
 
 type statusJSON struct {
 	Device   ports.DeviceID `json:"device"`
@@ -56,53 +48,26 @@ type statusProblem struct {
 	where string
 }
 
-func (statusCommand) Run(ctx Diagnosis, terminal *Terminal, config ports.Config, db LocalDatabase, store ports.LocalStore, keys ports.KeyStore, installer setup.Installer, auto AutoSync) error {
-	status, err := replica.Inspect(ctx, store, keys)
+func statusProblemOf(found checkup.Finding) statusProblem {
+	return statusProblem{problemOf(found.Problem), found.Pool, found.Where}
+}
+
+func (statusCommand) Run(ctx Diagnosis, terminal *Terminal, examiner checkup.Examiner) error {
+	report, err := examiner.Examine(ctx)
 	if err != nil {
 		return err
 	}
 	shown := statusJSON{
-		Device: status.Device.DeviceID(), Name: status.DeviceName, Memories: status.Memories,
-		Pools: ports.Map(status.Pools, poolOf), Problems: []statusProblem{}, Syncing: auto.Running(),
+		Device: report.Device.DeviceID(), Name: report.DeviceName, Memories: report.Memories, Syncing: report.Syncing,
+		Pools:     ports.Map(report.Pools, poolOf),
+		Links:     ports.Map(report.Links, func(link ports.Link) linkJSON { return linkJSON(link) }),
+		Hooks:     ports.Map(report.Hooks, func(h checkup.Hooks) hooksJSON { return hooksJSON{h.Client, h.State, h.Fired, h.Title} }),
+		Problems:  ports.Map(report.Problems, statusProblemOf),
+		Reminders: ports.Map(report.Reminders, statusProblemOf),
 	}
-	shown.Database.Driver, shown.Database.URL = db.Dialect(), config.Database.Local.URL
-	trouble := db.Health(ctx).Problem
-	if shown.Database.Status, _ = failover.Assess(trouble); trouble != nil {
-		shown.Problems = append(shown.Problems, statusProblem{problem: problemOf(trouble), where: "the database, which is " + string(shown.Database.Status)})
-	}
-	if status.KeyProblem != nil {
-		shown.Problems = append(shown.Problems, statusProblem{problem: problemOf(status.KeyProblem), where: "this device"})
-	}
-	for _, pool := range status.Pools {
-		for _, found := range pool.Problems() {
-			shown.Problems = append(shown.Problems, statusProblem{problemOf(found), pool.Pool, "pool " + pool.Handle})
-		}
-	}
-	setbacks, err := extract.Problems(ctx, store, config.Extraction)
-	if err != nil {
-		return err
-	}
-	for _, found := range setbacks {
-		shown.Problems = append(shown.Problems, statusProblem{problem: problemOf(found), where: "extraction"})
-	}
-	hooks, faults := checkHooks(installer)
-	shown.Hooks, shown.Problems = hooks, append(shown.Problems, faults...)
-	if err := store.View(ctx, func(view ports.LocalView) error {
-		links, err := view.Links().List(ctx)
-		if err != nil {
-			return err
-		}
-		shown.Links = ports.Map(links, func(link ports.Link) linkJSON { return linkJSON(link) })
-		totals, err := view.Sources().Totals(ctx)
-		shown.Capture.Transcripts, shown.Capture.Skipped, shown.Capture.Conflicts = totals.Sources, totals.Skipped, totals.Conflicts
-		return err
-	}); err != nil {
-		return err
-	}
-	if shown.Reminders, err = recoveryReminders(ctx, store, keys, status.Pools); err != nil {
-		return err
-	}
-	return terminal.print(shown, func(p *page) { describeStatus(p, shown, status.Pools) })
+	shown.Database.Driver, shown.Database.URL, shown.Database.Status = examiner.Database.Dialect(), examiner.Config.Database.Local.URL, report.Condition
+	shown.Capture.Transcripts, shown.Capture.Skipped, shown.Capture.Conflicts = report.Capture.Sources, report.Capture.Skipped, report.Capture.Conflicts
+	return terminal.print(shown, func(p *page) { describeStatus(p, shown, report.Pools) })
 }
 
 func describeStatus(p *page, status statusJSON, pools []replica.Summary) {

@@ -18,8 +18,6 @@ type AutoSync interface {
 	// Start starts a process that calls Run, if a sync is due. It uses no network.
 	Start(ctx context.Context) error
 	Run(ctx context.Context, device *replica.Device) error
-	// Running reports whether a process is at it now.
-	Running() bool
 }
 
 type syncedPool struct {

@@ -28,6 +28,7 @@ type frame struct {
 	view
 	Site   string
 	Nav    []navItem // none before the sign-in
+	Query  string    // for the links of Nav
 	Notice string
 }
 
@@ -39,6 +40,9 @@ func (s *site) render(w http.ResponseWriter, r *http.Request, shown view) error 
 	whole := frame{view: shown, Site: s.name}
 	if sessionOf(r) != "" {
 		whole.Nav = s.nav
+		if value := r.URL.Query().Get(s.carried); value != "" && s.carried != "" {
+			whole.Query = "?" + url.Values{s.carried: {value}}.Encode()
+		}
 		if notice, err := r.Cookie(noticeCookie); err == nil {
 			whole.Notice, _ = url.QueryUnescape(notice.Value)
 			http.SetCookie(w, s.cookie(r, noticeCookie, "", -1))

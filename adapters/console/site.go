@@ -34,6 +34,7 @@ type site struct {
 	root     string // the path of the first page, with a slash at each end
 	folder   string // in templates
 	nav      []navItem
+	carried  string           // a query parameter that the menu takes from page to page
 	funcs    template.FuncMap // beyond the kit's
 	signIn   signInForm
 	sessions Sessions

@@ -6,8 +6,9 @@ import (
 )
 
 // NewLocalHandler returns what an instance answers on its loopback address.
-func NewLocalHandler() http.Handler {
+func NewLocalHandler(console http.Handler) http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle("/", console)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	return mux
 }

@@ -24,6 +24,8 @@ const (
 	recordPatience = 500 * time.Millisecond
 )
 
+const briefingIntro = "What tarn remembers of this project. For more, call memory_search; memory_get shows one in full."
+
 // sections share the briefing in this order. What one leaves of its share goes
 // to the next.
 var sections = []struct {
@@ -54,6 +56,35 @@ func (a Audience) id() ports.AudienceID {
 // still has what it was shown, and gets only the rest; any other has lost it.
 // The text is good even beside an error.
 func (b *Briefer) Briefing(ctx context.Context, to Audience, resumed bool) (string, error) {
+	text, err := b.compose(ctx, to, resumed)
+	if err != nil {
+		return "", err
+	}
+	return b.deliver(ctx, to, &text, briefingIntro, !resumed)
+}
+
+// A Preview is the briefing that a new conversation would get.
+type Preview struct {
+	Text     string
+	Memories int
+	Budget   int // in bytes
+}
+
+// Preview records no showing. It has no work tree, and so calls nothing stale.
+func (b *Briefer) Preview(ctx context.Context, project ports.Project) (Preview, error) {
+	treeless := *b
+	treeless.lastChanges = func(_ context.Context, _ string, files []string, _ time.Time) map[string]time.Time {
+		unchanged := map[string]time.Time{}
+		for _, file := range files {
+			unchanged[file] = time.Time{}
+		}
+		return unchanged
+	}
+	text, err := treeless.compose(ctx, Audience{Workspace: ports.Workspace{Project: project}}, false)
+	return Preview{text.wrap(briefingIntro), len(text.added), briefingBytes}, err
+}
+
+func (b *Briefer) compose(ctx context.Context, to Audience, resumed bool) (draft, error) {
 	newest, totals := make([][]ports.Memory, len(sections)), make([]int64, len(sections))
 	var shown []ports.MemorySeq
 	if err := b.store.View(ctx, func(view ports.LocalView) (err error) {
@@ -72,11 +103,11 @@ func (b *Briefer) Briefing(ctx context.Context, to Audience, resumed bool) (stri
 		}
 		return err
 	}); err != nil {
-		return "", err
+		return draft{}, err
 	}
 	voice, err := b.Voice(ctx, to.Workspace, slices.Concat(newest...))
 	if err != nil {
-		return "", err
+		return draft{}, err
 	}
 	text := draft{voice: voice, shown: shown}
 	if resumed {
@@ -90,7 +121,7 @@ func (b *Briefer) Briefing(ctx context.Context, to Audience, resumed bool) (stri
 			text.lines = append(text.lines, fmt.Sprintf("- and %d older ones, which memory_search finds", left))
 		}
 	}
-	return b.deliver(ctx, to, &text, "What tarn remembers of this project. For more, call memory_search; memory_get shows one in full.", !resumed)
+	return text, nil
 }
 
 // Matches returns the text that goes with a prompt, or "". The text is good
@@ -152,14 +183,22 @@ func (d *draft) add(title string, memories []ports.Memory) (fitted int) {
 	return fitted
 }
 
-func (b *Briefer) deliver(ctx context.Context, to Audience, d *draft, intro string, afresh bool) (string, error) {
+// wrap returns the whole text, or "" if it would say nothing.
+func (d *draft) wrap(intro string) string {
 	if len(d.added) == 0 {
-		return "", nil
+		return ""
 	}
 	if d.quotes {
 		intro += " " + Caution
 	}
-	text := fmt.Sprintf("<%s>\n%s\n%s\n</%[1]s>", Tag, intro, strings.Join(d.lines, "\n"))
+	return fmt.Sprintf("<%s>\n%s\n%s\n</%[1]s>", Tag, intro, strings.Join(d.lines, "\n"))
+}
+
+func (b *Briefer) deliver(ctx context.Context, to Audience, d *draft, intro string, afresh bool) (string, error) {
+	text := d.wrap(intro)
+	if text == "" {
+		return "", nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, recordPatience)
 	defer cancel()
 	return text, b.store.Update(ctx, func(tx ports.LocalTx) error {

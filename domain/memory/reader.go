@@ -31,22 +31,26 @@ type Description struct {
 // Get returns memories of any project and state, in the order asked for.
 func (r *Reader) Get(ctx context.Context, ids []ports.MemoryID) (found []Description, err error) {
 	err = r.store.View(ctx, func(view ports.LocalView) error {
-		stored, err := view.Memories().ByID(ctx, ids)
-		if err != nil {
-			return err
-		}
-		memories := make([]ports.Memory, len(ids))
-		for i, id := range ids {
-			at := slices.IndexFunc(stored, func(m ports.Memory) bool { return m.ID == id })
-			if at < 0 || stored[at].State == ports.Forgotten {
-				return unknown(id)
-			}
-			memories[i] = stored[at]
-		}
-		found, err = describe(ctx, view, memories, ports.AllProjects)
+		found, err = get(ctx, view, ids)
 		return err
 	})
 	return found, err
+}
+
+func get(ctx context.Context, view ports.LocalView, ids []ports.MemoryID) ([]Description, error) {
+	stored, err := view.Memories().ByID(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	memories := make([]ports.Memory, len(ids))
+	for i, id := range ids {
+		at := slices.IndexFunc(stored, func(m ports.Memory) bool { return m.ID == id })
+		if at < 0 || stored[at].State == ports.Forgotten {
+			return nil, unknown(id)
+		}
+		memories[i] = stored[at]
+	}
+	return describe(ctx, view, memories, ports.AllProjects)
 }
 
 // Export calls write with each memory of a project, or of [ports.AllProjects],

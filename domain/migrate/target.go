@@ -59,10 +59,15 @@ type Opener struct {
 // Migrator opens target in whatever state it is. The caller closes its database.
 func (o Opener) Migrator(ctx context.Context, target Target) (Migrator, error) {
 	db, err := o.Open(ctx, ports.OpenOptions{DatabaseConfig: target.Config, Plaintext: target.IsLocal(), Use: target.Use})
+	return o.MigratorOf(target, db), err
+}
+
+// MigratorOf is [Opener.Migrator] for a target that is open already.
+func (o Opener) MigratorOf(target Target, db ports.Database) Migrator {
 	return Migrator{
 		Name: target.Name, URL: target.Config.URL, Roles: target.Roles, Policy: target.Policy,
 		Database: db, Histories: o.Histories,
-	}, err
+	}
 }
 
 // Ready opens target for use, or not at all. The caller closes the database.

@@ -49,6 +49,36 @@ func (d *Device) Invite(ctx context.Context, nameOrID string, role ports.MemberR
 	return Invitation{Code: invitation.Code(), Pool: pool, Role: role, ExpiresAt: invite.ExpiresAt, locator: offer.Locator}, err
 }
 
+// JoinCommand is what the newcomer runs. The group is "pool" or "personal".
+func (i Invitation) JoinCommand(group string) string {
+	join := "tarn " + group + " join " + i.Code
+	if i.Pool.Relay.AllowHTTP {
+		join += " --allow-http"
+	}
+	return join
+}
+
+// Invitations lists this device's offers that still wait for a newcomer.
+func (d *Device) Invitations(ctx context.Context, pool ports.PoolID) (invites []ports.Invite, err error) {
+	err = d.Store.View(ctx, func(view ports.LocalView) error {
+		invites, err = view.Invites().List(ctx, pool)
+		return err
+	})
+	return slices.DeleteFunc(invites, func(invite ports.Invite) bool { return !d.Clock.Now().Before(invite.ExpiresAt) }), err
+}
+
+// Revoke makes an invitation useless: only this device could accept a claim on
+// it. One that was accepted stays so. The relay is not told.
+func (d *Device) Revoke(ctx context.Context, pool ports.PoolID, locator ports.PublicKey) error {
+	return d.Store.Update(ctx, func(tx ports.LocalTx) error {
+		invites, err := tx.Invites().List(ctx, pool)
+		if err != nil || !slices.ContainsFunc(invites, func(invite ports.Invite) bool { return invite.Locator == locator }) {
+			return cmp.Or[error](err, wire.ErrInvitationUnknown.Withf("the invitation is used, expired or revoked already").WithHint("see who is in the pool"))
+		}
+		return tx.InviteWriter().Delete(ctx, pool, locator)
+	})
+}
+
 // inviteBox seals an invite's key with its terms, so that whoever can write to
 // the database still cannot invite a device or change its role.
 func (s *session) inviteBox() envelope.Box {

@@ -26,6 +26,9 @@ func (s Summary) Problems() []*ports.Error {
 	return append([]*ports.Error{s.Problem}, s.Warnings()...)
 }
 
+// ExportCommand is what saves the pool's recovery key.
+func (s Summary) ExportCommand() string { return "tarn pool recovery export " + s.Handle + " FILE" }
+
 // Warnings returns the problems that do not stop a sync.
 func (s Summary) Warnings() (warnings []*ports.Error) {
 	if s.Gaps > 0 {

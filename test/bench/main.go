@@ -23,6 +23,7 @@ type commandLine struct {
 	Sync     syncSuite     `cmd:"" help:"A newcomer's first sync, live sync, and a relay full of waiting devices."`
 	Move     moveSuite     `cmd:"" help:"What a writing device sees of moves between two PostgreSQL servers."`
 	Recall   recallSuite   `cmd:"" help:"Searches, hooks and saves at 100,000 memories, beside plain FTS5 and a bare start."`
+	Console  consoleSuite  `cmd:"" help:"Each page of the consoles, on a large store and on a hundredth of it."`
 	Failover failoverSuite `cmd:"" help:"A device's gap across failovers of Patroni (3 rounds, or 1 with --quick)."`
 }
 
