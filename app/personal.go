@@ -80,7 +80,7 @@ func (h personalHost) serve(ctx context.Context, address string, log *slog.Logge
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 		mover := move.NewMover(shards, h.clock)
-		serve := relayServer(shards, mover, newCluster(shards, h.config, h.clock), newHandlers(shards, mover), h.clock, transfer.Schedule{})
+		serve := relayServer(shards, mover, newCluster(shards, h.config, h.clock), newHandlers(shards, mover), h.clock, transfer.Schedule{}, nil)
 		var working errgroup.Group
 		err := serve(ctx, ports.RelayConfig{Listen: address, RateLimit: h.config.Relay.RateLimit}, log, func(url string) error {
 			working.Go(func() error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/http"
 	"os"
 	"runtime/debug"
 	"strings"
@@ -20,6 +21,7 @@ import (
 	"github.com/tarnmem/tarn/adapters/keyfile"
 	"github.com/tarnmem/tarn/domain/job"
 	"github.com/tarnmem/tarn/domain/move"
+	"github.com/tarnmem/tarn/domain/operator"
 	"github.com/tarnmem/tarn/domain/pool"
 	"github.com/tarnmem/tarn/domain/route"
 	"github.com/tarnmem/tarn/domain/transfer"
@@ -39,6 +41,11 @@ func relayModule() fx.Option {
 		newHandlers,
 		newAsNode,
 		newServeRelay,
+		newRelayConsole,
+		operator.NewSignIns,
+		func(home ports.Home) pool.TokenKeeper {
+			return func(token wire.Grant) error { return keyfile.New(home).SaveOperatorToken(token.Code()) }
+		},
 	)
 }
 
@@ -86,21 +93,24 @@ func nodeName(suffix string) ports.NodeName {
 }
 
 func newServeRelay(
-	home ports.Home, shards *route.Shards, grants *pool.Grants, mover *move.Mover, cluster job.Cluster, handlers job.Handlers, clock ports.Clock,
-	backups transfer.Schedule,
+	shards *route.Shards, grants *pool.Grants, mover *move.Mover, cluster job.Cluster, handlers job.Handlers, clock ports.Clock,
+	backups transfer.Schedule, keep pool.TokenKeeper, console *relayConsole,
 ) cli.ServeRelay {
-	serve := relayServer(shards, mover, cluster, handlers, clock, backups)
+	serve := relayServer(shards, mover, cluster, handlers, clock, backups, console)
 	return func(ctx context.Context, config ports.RelayConfig, log *slog.Logger, listening func(string) error) error {
 		tuneCollector()
-		err := grants.EnsureOperator(ctx, func(token wire.Grant) error { return keyfile.New(home).SaveOperatorToken(token.Code()) })
-		if err != nil {
+		if err := grants.EnsureOperator(ctx, keep); err != nil {
 			return err
 		}
 		return serve(ctx, config, log, listening)
 	}
 }
 
-func relayServer(shards *route.Shards, mover *move.Mover, cluster job.Cluster, handlers job.Handlers, clock ports.Clock, backups transfer.Schedule) cli.ServeRelay {
+// relayServer takes a nil console for a relay that has no operator.
+func relayServer(
+	shards *route.Shards, mover *move.Mover, cluster job.Cluster, handlers job.Handlers, clock ports.Clock,
+	backups transfer.Schedule, console *relayConsole,
+) cli.ServeRelay {
 	return func(ctx context.Context, config ports.RelayConfig, log *slog.Logger, listening func(string) error) error {
 		relay, err := pool.NewRelay(ctx, shards, config.RateLimit, clock, log)
 		if err != nil {
@@ -130,9 +140,17 @@ func relayServer(shards *route.Shards, mover *move.Mover, cluster job.Cluster, h
 			Handlers: handlers, Duties: append(relay.Duties(), mover.Duties()...), Log: log,
 		}
 		backups.Attach(worker, config.Backup)
+		var handler http.Handler
+		if console == nil {
+			handler = httpapi.NewHandler(relay, clock, log, observers...)
+		} else {
+			defer console.close(ctx)
+			api := httpapi.NewHandler(relay, clock, log, append(observers, console.recorder.Observe)...)
+			handler = console.mount(api, worker, config.PublicURL)
+		}
 		upkeep.Go(func() { worker.Serve(ctx) })
 		upkeep.Go(func() { relay.SpreadNews(ctx) })
-		return server.Serve(ctx, httpapi.NewHandler(relay, clock, log, observers...), log)
+		return server.Serve(ctx, handler, log)
 	}
 }
 

@@ -39,14 +39,15 @@ type commandLine struct {
 	Repair   repairCommand   `cmd:"" group:"team" help:"Apply the safe remedies, and rebuild derived data."`
 	Status   statusCommand   `cmd:"" group:"team" help:"Show this device, its pools and their problems."`
 
-	Serve   serveCommand   `cmd:"" group:"relay" help:"Run a relay, or this device's background work."`
-	Grant   grantCommand   `cmd:"" group:"relay" help:"Say who may create a pool on this relay."`
-	Migrate migrateCommand `cmd:"" group:"relay" help:"Inspect, upgrade and verify database schemas."`
-	Shard   shardCommand   `cmd:"" group:"relay" help:"Add, empty and remove the relay's databases."`
-	Move    moveCommand    `cmd:"" group:"relay" help:"Move pools and buckets between shards, while they are served."`
-	Cluster clusterCommand `cmd:"" group:"relay" help:"Show the relay's processes."`
-	HA      haCommand      `cmd:"" name:"ha" group:"relay" help:"Keep replicated PostgreSQL safe across failovers."`
-	Job     jobCommand     `cmd:"" group:"relay" help:"Show, retry and drop the relay's background work."`
+	Serve    serveCommand    `cmd:"" group:"relay" help:"Run a relay, or this device's background work."`
+	Grant    grantCommand    `cmd:"" group:"relay" help:"Say who may create a pool on this relay."`
+	Operator operatorCommand `cmd:"" group:"relay" help:"Sign in to the relay's console, or replace its operator token."`
+	Migrate  migrateCommand  `cmd:"" group:"relay" help:"Inspect, upgrade and verify database schemas."`
+	Shard    shardCommand    `cmd:"" group:"relay" help:"Add, empty and remove the relay's databases."`
+	Move     moveCommand     `cmd:"" group:"relay" help:"Move pools and buckets between shards, while they are served."`
+	Cluster  clusterCommand  `cmd:"" group:"relay" help:"Show the relay's processes."`
+	HA       haCommand       `cmd:"" name:"ha" group:"relay" help:"Keep replicated PostgreSQL safe across failovers."`
+	Job      jobCommand      `cmd:"" group:"relay" help:"Show, retry and drop the relay's background work."`
 
 	Backup   backupCommand   `cmd:"" group:"data" help:"Write an instance or a relay to one verified file."`
 	Restore  restoreCommand  `cmd:"" group:"data" help:"Fill empty databases from a backup."`

@@ -58,7 +58,7 @@ func (c *grantIssueCommand) Run(ctx context.Context, terminal *Terminal, config 
 	view.Code = secret.Code()
 	return terminal.print(view, func(p *page) {
 		p.linef("Grant %s creates one pool, until %s.", view.ID, grant.ExpiresAt.Local().Format(time.DateTime))
-		p.next("Its holder runs:", createCommand(cmp.Or(config.Relay.PublicURL, "URL"), view.Code))
+		p.next("Its holder runs:", pool.CreateCommand(cmp.Or(config.Relay.PublicURL, "URL"), secret))
 	})
 }
 

@@ -41,7 +41,7 @@ func (c *serveRemoteCommand) Run(ctx context.Context, terminal *Terminal, config
 	log := terminal.logger(c.LogLevel)
 	announced := false
 	err := serve(ctx, settings, log, func(url string) (err error) {
-		banner := relayBanner{URL: url, Database: config.Database.Relay.Control.URL}
+		banner := relayBanner{URL: url, Console: consoleURL(cmp.Or(settings.PublicURL, url)), Database: config.Database.Relay.Control.URL}
 		if banner.Next, err = firstCommand(ctx, grants, cmp.Or(settings.PublicURL, url)); err != nil {
 			return err
 		}
@@ -56,6 +56,7 @@ func (c *serveRemoteCommand) Run(ctx context.Context, terminal *Terminal, config
 
 type relayBanner struct {
 	URL      string            `json:"url"`
+	Console  string            `json:"console"`
 	Database ports.DatabaseURL `json:"database"`
 	Next     string            `json:"next,omitempty"`
 }
@@ -63,6 +64,7 @@ type relayBanner struct {
 func (b relayBanner) write(p *page) {
 	p.linef("Relay listening on %s", b.URL)
 	p.linef("Database: %s", b.Database)
+	p.linef("Console: %s (`tarn operator link` signs you in)", b.Console)
 	if b.Next == "" {
 		p.next("To let someone create a pool:", "tarn grant issue")
 	} else {
@@ -76,11 +78,7 @@ func firstCommand(ctx context.Context, grants *pool.Grants, url string) (string,
 		return "", err
 	}
 	secret, _, err := grants.Issue(ctx, "first pool", firstGrantLifetime)
-	return createCommand(url, secret.Code()), err
-}
-
-func createCommand(url, grant string) string {
-	return "tarn pool create team --relay " + url + " --grant " + grant
+	return pool.CreateCommand(url, secret), err
 }
 
 // logger writes JSON lines, unless a person is watching.

@@ -39,23 +39,37 @@ type Status struct {
 // Inspect returns all nodes and jobs, and changes nothing.
 func (c Cluster) Inspect(ctx context.Context) (nodes []NodeStatus, jobs []Status, err error) {
 	err = c.Control.View(ctx, func(tx ports.ControlTx) error {
-		rows, err := tx.Nodes.List(ctx)
-		if err != nil {
+		if nodes, err = Nodes(ctx, tx); err != nil {
 			return err
 		}
-		alive := map[ports.NodeName]bool{}
-		for _, node := range rows {
-			if alive[node.Name], err = tx.Nodes.Alive(ctx, node.Name); err != nil {
-				return err
-			}
-			node.Leader = node.Leader && alive[node.Name]
-			nodes = append(nodes, NodeStatus{node, alive[node.Name]})
-		}
 		all, err := tx.Jobs.List(ctx)
-		jobs = ports.Map(all, func(job ports.Job) Status { return Status{job, c.stateOf(job, alive[job.Node])} })
+		jobs = c.Describe(all, nodes)
 		return err
 	})
 	return nodes, jobs, err
+}
+
+// Nodes returns all nodes, by name.
+func Nodes(ctx context.Context, tx ports.ControlTx) (nodes []NodeStatus, _ error) {
+	rows, err := tx.Nodes.List(ctx)
+	for _, node := range rows {
+		alive, err := tx.Nodes.Alive(ctx, node.Name)
+		if err != nil {
+			return nil, err
+		}
+		node.Leader = node.Leader && alive
+		nodes = append(nodes, NodeStatus{node, alive})
+	}
+	return nodes, err
+}
+
+// Describe says what each job is doing among these nodes.
+func (c Cluster) Describe(jobs []ports.Job, nodes []NodeStatus) []Status {
+	alive := map[ports.NodeName]bool{}
+	for _, node := range nodes {
+		alive[node.Name] = node.Alive
+	}
+	return ports.Map(jobs, func(job ports.Job) Status { return Status{job, c.stateOf(job, alive[job.Node])} })
 }
 
 func (c Cluster) stateOf(job ports.Job, ownerLives bool) State {

@@ -38,6 +38,14 @@ func (m *Mover) Carry(ctx context.Context, node *job.Node, orders []Order, watch
 	return moves, nil
 }
 
+// Queue starts a move for whichever relay process takes it first.
+func (m *Mover) Queue(ctx context.Context, order Order) (ports.Move, error) {
+	if err := m.probe(ctx, order); err != nil {
+		return ports.Move{}, err
+	}
+	return m.Start(ctx, order, "")
+}
+
 func (m *Mover) probe(ctx context.Context, order Order) error {
 	shards, err := m.shards.List(ctx)
 	role := roleOf(order.Pool)

@@ -70,6 +70,11 @@ func (g *Grants) Issue(ctx context.Context, label string, lifetime time.Duration
 	return secret, grant, g.control.Update(ctx, func(tx ports.ControlTx) error { return tx.Grants.Put(ctx, grant) })
 }
 
+// CreateCommand returns what a grant's holder runs, for the relay at url.
+func CreateCommand(url string, grant wire.Grant) string {
+	return "tarn pool create team --relay " + url + " --grant " + grant.Code()
+}
+
 // List returns all grants, the oldest first.
 func (g *Grants) List(ctx context.Context) (grants []ports.Grant, err error) {
 	err = g.control.View(ctx, func(tx ports.ControlTx) error {
@@ -94,22 +99,6 @@ func (g *Grants) Revoke(ctx context.Context, id GrantID) error {
 		}
 		grants[i].Revoked = true
 		return tx.Grants.Put(ctx, grants[i])
-	})
-}
-
-// EnsureOperator gives a relay that has no operator token a new one, which keep
-// must store first.
-func (g *Grants) EnsureOperator(ctx context.Context, keep func(wire.Grant) error) error {
-	return g.control.Update(ctx, func(tx ports.ControlTx) error {
-		grants, err := tx.Grants.List(ctx)
-		if err != nil || slices.ContainsFunc(grants, func(grant ports.Grant) bool { return grant.Operator && !grant.Revoked }) {
-			return err
-		}
-		token, now := wire.NewGrant(), g.clock.Now()
-		if err := keep(token); err != nil {
-			return err
-		}
-		return tx.Grants.Put(ctx, ports.Grant{Key: token.PublicKey(), Operator: true, Label: "operator token", IssuedAt: now, ExpiresAt: now})
 	})
 }
 

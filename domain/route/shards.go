@@ -49,6 +49,7 @@ type Shards struct {
 	configured []ports.ShardConfig
 	opened     map[ports.ShardName]*opening
 	retired    []*opening
+	probed     map[ports.ShardName]error // by the last refresh
 }
 
 // opening is one attempt at a shard, which all its callers share.

@@ -154,12 +154,14 @@ func (s *Shards) CollectStatistics(ctx context.Context) error {
 func (s *Shards) Refresh(ctx context.Context) error {
 	invalid := s.Reload()
 	shards, err := s.List(ctx)
+	failures := make([]error, len(shards))
 	var probes sync.WaitGroup
-	for _, shard := range shards {
+	for i, shard := range shards {
 		if shard.Name != ports.ControlShard {
-			probes.Go(func() { _ = s.Probe(ctx, shard.Name, anyRoleOf(shard)) }) // its requests report a failure
+			probes.Go(func() { failures[i] = s.Probe(ctx, shard.Name, anyRoleOf(shard)) })
 		}
 	}
 	probes.Wait()
+	s.noteProbes(shards, failures) // a shard's requests report its failure
 	return errors.Join(invalid, err)
 }

@@ -12,10 +12,18 @@ import (
 	"strings"
 )
 
-type consoleSuite struct{}
+type consoleSuite struct {
+	Only string `enum:"both,instance,relay" default:"both" help:"Measure only this console: instance or relay."`
+}
 
-func (consoleSuite) Run(ctx context.Context, h *harness) error {
-	return h.raceInstancePages(ctx)
+func (s consoleSuite) Run(ctx context.Context, h *harness) (err error) {
+	if s.Only != "relay" {
+		err = h.raceInstancePages(ctx)
+	}
+	if err == nil && s.Only != "instance" {
+		err = h.raceRelayPages(ctx)
+	}
+	return err
 }
 
 // A visitor is signed in to a console.
