@@ -12,7 +12,9 @@ import (
 	"github.com/tarnmem/tarn/test/testdb"
 )
 
-func writeFile(t *testing.T, path, content string) { must(t, os.WriteFile(path, []byte(content), 0o600)) }
+func writeFile(t *testing.T, path, content string) {
+	must(t, os.WriteFile(path, []byte(content), 0o600))
+}
 
 func backUp(t *testing.T, source ports.DatabaseURL) string {
 	file := filepath.Join(t.TempDir(), "my backups", "tarn #1?.db")
