@@ -15,14 +15,14 @@ import (
 	"github.com/tarnmem/tarn/ports"
 )
 
-// serveMetrics answers scrapes at address, if there is one, until stop is called.
+// serveMetrics answers scrapes at their address, if there is one, until stop is called.
 func serveMetrics(
-	ctx context.Context, address string, relay *pool.Relay, shards *route.Shards, cluster job.Cluster, log *slog.Logger,
+	ctx context.Context, config ports.RelayConfig, relay *pool.Relay, shards *route.Shards, cluster job.Cluster, log *slog.Logger,
 ) (observers []ports.RequestObserver, stop func(), _ error) {
-	if address == "" {
+	if config.MetricsListen == "" {
 		return nil, func() {}, nil
 	}
-	server, err := httpapi.Listen(ctx, ports.RelayConfig{Listen: address})
+	server, err := httpapi.Listen(ctx, ports.RelayConfig{Listen: config.MetricsListen})
 	if err != nil {
 		return nil, nil, ports.Classify(err).WithHint("give each process an address of its own with --metrics-listen, or `off`")
 	}
@@ -33,6 +33,7 @@ func serveMetrics(
 		"shards":    metrics.Shards(shards),
 		"moves":     metrics.Moves(shards),
 		"jobs":      metrics.Jobs(cluster),
+		"backups":   metrics.Backups(cluster, config.Backup),
 	})
 	relay.ObserveCommits(exporter.ObserveCommit)
 	log.InfoContext(ctx, "metrics started", "url", server.URL+metrics.Path)

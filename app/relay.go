@@ -117,7 +117,7 @@ func relayServer(
 			return err
 		}
 		defer relay.Close()
-		observers, stopMetrics, err := serveMetrics(ctx, config.MetricsListen, relay, shards, cluster, log)
+		observers, stopMetrics, err := serveMetrics(ctx, config, relay, shards, cluster, log)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/tarnmem/tarn/adapters/cli"
 	"github.com/tarnmem/tarn/adapters/keyfile"
 	"github.com/tarnmem/tarn/adapters/relayclient"
 	"github.com/tarnmem/tarn/domain/checkup"
@@ -32,8 +33,10 @@ func newDevice(store ports.LocalStore, keys ports.KeyStore, applier ports.Applie
 	return &replica.Device{Store: store, Keys: keys, Dialer: relayclient.Dialer{Clock: clock}, Applier: applier, Clock: clock, Build: thisBuild()}
 }
 
-func newExaminer(config ports.Config, db localDatabase, store ports.LocalStore, keys ports.KeyStore, installer setup.Installer, auto autoSync) checkup.Examiner {
-	return checkup.Examiner{Config: config, Database: db.Database, Store: store, Keys: keys, Installer: installer, Syncing: auto.Running}
+func newExaminer(
+	config ports.Config, db localDatabase, store ports.LocalStore, keys ports.KeyStore, installer setup.Installer, auto autoSync, left cli.LeftBehind,
+) checkup.Examiner {
+	return checkup.Examiner{Config: config, Database: db.Database, Store: store, Keys: keys, Installer: installer, Syncing: auto.Running, LeftBehind: left}
 }
 
 // thisBuild includes the program's date, since builds from source may share a version.

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"errors"
 	"path/filepath"
 
@@ -21,6 +22,9 @@ func transferModule() fx.Option {
 		},
 		func(copier transfer.Copier, layout route.Layout, shards *route.Shards) transfer.Schedule {
 			return transfer.Schedule{Copier: copier, Layout: layout, Shards: shards}
+		},
+		func(copier transfer.Copier, config ports.Config, files cli.DefaultDatabases) cli.LeftBehind {
+			return func(ctx context.Context) error { return copier.LeftBehind(ctx, config.Database.Local, files.Local) }
 		},
 		defaultDatabases,
 		newWhileNotServing,

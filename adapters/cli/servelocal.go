@@ -17,12 +17,15 @@ type serveLocalCommand struct {
 	LogLevel slog.Level `default:"info" help:"debug, info, warn or error."`
 }
 
-func (c *serveLocalCommand) Run(ctx context.Context, terminal *Terminal, config ports.Config, serve ServeLocal) error {
+func (c *serveLocalCommand) Run(ctx context.Context, terminal *Terminal, config ports.Config, serve ServeLocal, left LeftBehind) error {
 	if host, _, _ := net.SplitHostPort(c.Listen); host != "localhost" && !net.ParseIP(host).IsLoopback() {
 		return ports.ErrUsage.Withf("%.60q is not a loopback address with a port", c.Listen).WithHint("give one like 127.0.0.1:7421")
 	}
-	announced := false
-	err := serve(ctx, c.Listen, terminal.logger(c.LogLevel), func(url string) error {
+	log, announced := terminal.logger(c.LogLevel), false
+	if problem := left(ctx); problem != nil {
+		log.WarnContext(ctx, "data may have been left behind", "error", problem, "hint", ports.Classify(problem).Hint)
+	}
+	err := serve(ctx, c.Listen, log, func(url string) error {
 		announced = true
 		banner := struct {
 			URL      string            `json:"url"`

@@ -17,6 +17,9 @@ type transferCommand struct {
 // DefaultDatabases are the SQLite files that serve when none is configured.
 type DefaultDatabases struct{ Local, Relay ports.DatabaseConfig }
 
+// LeftBehind returns the problem of data that stayed in the default file, or nil.
+type LeftBehind func(context.Context) error
+
 // WhileNotServing runs work, and keeps `serve local` from running beside it.
 type WhileNotServing func(work func() error) error
 

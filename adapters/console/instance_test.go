@@ -46,7 +46,7 @@ func newInstanceScene(t *testing.T) *instanceScene {
 		Searcher: recall.NewSearcher(store), Comparison: recall.NewComparison(store, clock), Reader: memory.NewReader(store, replica.Sharing{}),
 		Keeper: memory.NewKeeper(store, replica.Sharing{}, self, clock), Briefer: briefing.NewBriefer(store, replica.Sharing{}, self, nil, clock),
 		Device:   &replica.Device{Store: store, Keys: keys, Dialer: relayclient.Dialer{Clock: clock}, Applier: memory.Applier{}, Clock: clock},
-		Examiner: checkup.Examiner{Database: db, Store: store, Keys: keys, Installer: setup.Installer{Journal: agentfiles.NewJournal(home)}, Syncing: func() bool { return false }},
+		Examiner: checkup.Examiner{Database: db, Store: store, Keys: keys, Installer: setup.Installer{Journal: agentfiles.NewJournal(home)}, Syncing: func() bool { return false }, LeftBehind: func(context.Context) error { return nil }},
 		Schema: func(context.Context) (migrate.Status, error) {
 			return migrate.Status{URL: ports.NewDatabaseURL("postgres://me:hunter2@db.example/tarn?sslpassword=hunter2")}, nil
 		},

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tarnmem/tarn/domain/job"
 	"github.com/tarnmem/tarn/domain/route"
+	"github.com/tarnmem/tarn/domain/transfer"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -82,6 +83,20 @@ func Jobs(cluster job.Cluster) Collector {
 		for _, status := range jobs {
 			scrape.Gauge("tarn_jobs", 1, Label{"state", string(status.State)})
 			scrape.Flag("tarn_jobs_failing", status.Failures > 0)
+		}
+		return nil
+	}
+}
+
+// Backups collects how well the relay is backed up.
+func Backups(cluster job.Cluster, config ports.BackupConfig) Collector {
+	return func(ctx context.Context, scrape Scrape) error {
+		standing, err := transfer.StandingOf(ctx, cluster.Control, config, cluster.Clock.Now())
+		if err != nil {
+			return err
+		}
+		if scrape.Flag("tarn_backup_problem", standing.Problem != nil); standing.Latest != nil {
+			scrape.Gauge("tarn_backup_timestamp_seconds", float64(standing.Latest.TakenAt.Unix()))
 		}
 		return nil
 	}

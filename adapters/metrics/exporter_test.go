@@ -90,7 +90,8 @@ func newScene(t *testing.T) *scene {
 	s.ObserveCommits(s.exporter.ObserveCommit)
 	collectors["relay"], collectors["databases"] = metrics.Relay(s.Relay.Relay), metrics.Databases(s.Shards, replicated{})
 	collectors["shards"], collectors["moves"] = metrics.Shards(s.Shards), metrics.Moves(s.Shards)
-	collectors["jobs"] = metrics.Jobs(job.Cluster{Control: s.Shards.Control(), Clock: s.Clock})
+	cluster := job.Cluster{Control: s.Shards.Control(), Clock: s.Clock}
+	collectors["jobs"], collectors["backups"] = metrics.Jobs(cluster), metrics.Backups(cluster, ports.BackupConfig{Dir: "/backups", Every: "24h"})
 	return s
 }
 
@@ -155,6 +156,7 @@ func troubled(t *testing.T) string {
 		return errors.Join(
 			tx.Registry.PutShard(t.Context(), ports.Shard{Name: "lost", ID: ports.UniqueID{1}, Pool: ports.ShardActive, Replay: ports.ShardNone}),
 			tx.Moves.Put(t.Context(), ports.Move{ID: 7, Source: "control", Destination: "lost", State: ports.MoveFencing, UpdatedAt: time.Unix(900, 0), Pause: time.Second / 4}),
+			tx.Backups.Put(t.Context(), ports.Backup{Kind: ports.ScheduledBackup, TakenAt: time.Unix(800, 0)}),
 			tx.Jobs.Put(t.Context(), ports.Job{ID: "move/mov_7", Failures: 2}),
 			tx.Nodes.Put(t.Context(), ports.Node{Name: "gone", Relay: true, Leader: true}),
 		)
@@ -173,6 +175,7 @@ func TestTroubleShows(t *testing.T) {
 		`tarn_moves{state="fencing"} 1`, `tarn_moves{state="copying"} 0`, `tarn_moves_started_total 7`,
 		`tarn_move_progress_timestamp_seconds 900`, `tarn_move_last_pause_seconds 0.25`,
 		`tarn_jobs{state="queued"} 1`, `tarn_jobs_failing 1`, `tarn_nodes{state="dead"} 1`, `tarn_leaders 0`,
+		`tarn_backup_timestamp_seconds 800`, `tarn_backup_problem 1`,
 	)
 }
 

@@ -22,6 +22,8 @@ type Examiner struct {
 	Installer setup.Installer
 	// Syncing reports whether a process is syncing unasked.
 	Syncing func() bool
+	// LeftBehind returns the problem of data that stayed in an earlier database.
+	LeftBehind func(context.Context) error
 }
 
 // A Report is all that an [Examiner] found.
@@ -60,6 +62,7 @@ func (e Examiner) Examine(ctx context.Context) (r Report, err error) {
 	trouble := e.Database.Health(ctx).Problem
 	r.Condition, _ = failover.Assess(trouble)
 	r.note(trouble, "the database, which is "+string(r.Condition))
+	r.note(e.LeftBehind(ctx), "the database")
 	r.note(r.KeyProblem, "this device")
 	if err := e.examinePools(ctx, &r); err != nil {
 		return r, err

@@ -193,7 +193,7 @@ func (m Migrator) hint(standings []standing, refusal *ports.Error) string {
 	return ""
 }
 
-const upHint = "run `tarn backup relay FILE`, then `tarn migrate up --relay`; running relays keep serving"
+const upHint = "take a backup with `tarn backup relay FILE`, then run `tarn migrate up --relay`; running relays keep serving"
 
 func firstRefusal(standings []standing) *ports.Error {
 	for _, s := range standings {

@@ -94,6 +94,13 @@ groups:
         annotations:
           summary: "{{ $value }} jobs keep failing"
           description: Run `tarn job list`.
+      - alert: TarnBackupProblem
+        expr: max by (job) (tarn_backup_problem) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Scheduled backups fail, or are overdue
+          description: Run `tarn cluster status`.
       - alert: TarnMoveStalled
         expr: time() - max by (job) (tarn_move_progress_timestamp_seconds) > 15 * 60
         labels: {severity: warning}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -19,8 +18,6 @@ import (
 )
 
 type copySuite struct{}
-
-var copySeconds = measure{"seconds", 2, median}
 
 // A stock is a stopped SQLite relay with so many records.
 type stock struct {
@@ -55,7 +52,7 @@ func (copySuite) Run(ctx context.Context, h *harness) error {
 		}
 	}
 	growth := func(row string) float64 { return h.report.quotient(peakMemory, row+"_large", row+"_small") }
-	h.report.conclude("transfer_vs_copy", h.report.quotient(copySeconds, "transfer_large", "copy"), atMost(3))
+	h.report.conclude("transfer_vs_copy", h.report.quotient(seconds, "transfer_large", "copy"), atMost(3))
 	h.report.conclude("memory_large_vs_small", max(growth("transfer"), growth("backup"), growth("restore")), atMost(1.5))
 	return nil
 }
@@ -133,7 +130,7 @@ func (s stock) copyBare(ctx context.Context, rows string) error {
 		return connected(ctx, target, func(conn *pgx.Conn) error {
 			began := time.Now()
 			_, err := conn.PgConn().CopyFrom(ctx, file, "COPY records FROM STDIN (FORMAT binary)")
-			s.harness.report.observe("copy", copySeconds, time.Since(began).Seconds())
+			s.harness.report.observe("copy", seconds, time.Since(began).Seconds())
 			return err
 		})
 	})
@@ -161,7 +158,7 @@ func (s stock) time(ctx context.Context, row string, observed bool, args ...stri
 		return 0, fmt.Errorf("%s: %w", command, err)
 	}
 	if observed {
-		s.harness.report.observe(row+"_"+s.name, copySeconds, time.Since(began).Seconds())
+		s.harness.report.observe(row+"_"+s.name, seconds, time.Since(began).Seconds())
 		s.harness.report.observe(row+"_"+s.name, peakMemory, peak)
 	}
 	var report struct{ Tables []transfer.Table }
@@ -172,23 +169,6 @@ func (s stock) time(ctx context.Context, row string, observed bool, args ...stri
 		}
 	}
 	return 0, errors.Join(fmt.Errorf("%s reports fewer than %d records: %s", command, s.records, &stdout), err)
-}
-
-func runWatchingMemory(command *exec.Cmd) (peak float64, _ error) {
-	if err := command.Start(); err != nil {
-		return 0, err
-	}
-	ended := make(chan error)
-	go func() { ended <- command.Wait() }()
-	for {
-		select {
-		case err := <-ended:
-			return peak, err
-		case <-time.After(20 * time.Millisecond):
-			now, _ := peakMiB(command) // it may have just ended
-			peak = max(peak, now)
-		}
-	}
 }
 
 func connected(ctx context.Context, database ports.DatabaseURL, work func(*pgx.Conn) error) error {

@@ -94,6 +94,25 @@ func peakMiB(running *exec.Cmd) (float64, error) {
 	return kib / 1024, err
 }
 
+// runWatchingMemory runs a command, and returns the most that it was seen to hold.
+func runWatchingMemory(command *exec.Cmd) (peak float64, _ error) {
+	command.SysProcAttr = patronitest.DiesWithParent()
+	if err := command.Start(); err != nil {
+		return 0, err
+	}
+	exited := make(chan error)
+	go func() { exited <- command.Wait() }()
+	for ticks := time.Tick(20 * time.Millisecond); ; {
+		select {
+		case <-ticks:
+			now, _ := peakMiB(command) // fails once the process has ended
+			peak = max(peak, now)
+		case err := <-exited:
+			return peak, err
+		}
+	}
+}
+
 // remove stops the process and deletes its data. It may be called again.
 func (p *process) remove() error {
 	if p.command != nil {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/tarnmem/tarn/domain/route"
 	"github.com/tarnmem/tarn/ports"
-	"github.com/tarnmem/tarn/test/patronitest"
 )
 
 const (
@@ -111,23 +110,11 @@ func (s *shardedRelay) move(ctx context.Context, args ...string) (finishedMove, 
 	var stdout, stderr bytes.Buffer
 	moved := finishedMove{began: time.Now()}
 	command := s.tarn(ctx, slices.Concat([]string{"--json", "move"}, args)...)
-	command.Stdout, command.Stderr, command.SysProcAttr = &stdout, &stderr, patronitest.DiesWithParent()
-	if err := command.Start(); err != nil {
-		return moved, err
+	command.Stdout, command.Stderr = &stdout, &stderr
+	var err error
+	if moved.peakMiB, err = runWatchingMemory(command); err != nil {
+		return moved, fmt.Errorf("%s: %w\n%s", command, err, &stderr)
 	}
-	exited := make(chan error)
-	go func() { exited <- command.Wait() }()
-	for ticks := time.Tick(20 * time.Millisecond); ; {
-		select {
-		case <-ticks:
-			peak, _ := peakMiB(command) // fails once the process has ended
-			moved.peakMiB = max(moved.peakMiB, peak)
-		case err := <-exited:
-			if err != nil {
-				return moved, fmt.Errorf("%s: %w\n%s", command, err, &stderr)
-			}
-			err = json.Unmarshal(stdout.Bytes(), &moved)
-			return moved, err
-		}
-	}
+	err = json.Unmarshal(stdout.Bytes(), &moved)
+	return moved, err
 }
