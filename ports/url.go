@@ -2,6 +2,7 @@ package ports
 
 import (
 	"net/url"
+	"path/filepath"
 	"regexp"
 	"strings"
 )
@@ -21,6 +22,9 @@ func NewDatabaseURL(raw string) DatabaseURL {
 
 // SQLiteURL locates the SQLite file at the absolute path.
 func SQLiteURL(path string) DatabaseURL {
+	if filepath.VolumeName(path) != "" {
+		path = "/" + filepath.ToSlash(path) // sqlite:///C:/folder/file.db
+	}
 	return NewDatabaseURL((&url.URL{Scheme: "sqlite", Path: path}).String())
 }
 

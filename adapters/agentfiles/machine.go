@@ -31,6 +31,9 @@ func (Machine) Write(path, text string) error {
 	return atomic.WriteFile(path, strings.NewReader(text))
 }
 
+// Remove succeeds for a file that is not there.
+func (Machine) Remove(path string) error { return unlessAbsent(os.Remove(path)) }
+
 // Exists implements [setup.Machine].
 func (Machine) Exists(path string) bool {
 	_, err := os.Stat(path)
@@ -53,9 +56,9 @@ func Program() (string, error) {
 	listed, _ := exec.LookPath("tarn")
 	selfInfo, _ := os.Stat(self)
 	if listedInfo, err := os.Stat(listed); err == nil && filepath.IsAbs(listed) && os.SameFile(selfInfo, listedInfo) {
-		return listed, nil
+		self = listed
 	}
-	return self, nil
+	return filepath.ToSlash(self), nil // on Windows too, a POSIX shell runs the hooks
 }
 
 func unlessAbsent(err error) error {

@@ -28,8 +28,7 @@ func (c connector) Connect(context.Context) (driver.Conn, error) {
 	if err := createFile(c.path); err != nil {
 		return nil, err
 	}
-	dsn := url.URL{Scheme: "file", Path: c.path, RawQuery: c.settings.Encode()}
-	return c.Driver().Open(dsn.String())
+	return c.Driver().Open(fileURI(c.path, c.settings))
 }
 
 // Closing a descriptor of a file that SQLite has open would drop the process's

@@ -53,7 +53,7 @@ func clean(body ports.EventBody) ports.EventBody {
 // name or shape.
 func touchesEnvFile(call ports.EventBody) bool {
 	return slices.ContainsFunc(named(call), func(name string) bool {
-		name = path.Base(name)
+		name = path.Base(strings.ReplaceAll(name, `\`, "/"))
 		return name == ".env" || name == ".envrc" || strings.HasPrefix(name, ".env.")
 	})
 }

@@ -25,14 +25,15 @@ func NewExclusions(config ports.CaptureConfig, home string) (Exclusions, error) 
 			return Exclusions{}, fmt.Errorf("capture cannot exclude %q, which is not a glob pattern", pattern)
 		}
 	}
+	home = slashed(home)
 	return Exclusions{
 		home:     home,
 		projects: ports.Map(config.ExcludeProjects, strings.ToLower),
 		paths: ports.Map(config.ExcludePaths, func(pattern string) string {
 			if pattern == "~" || strings.HasPrefix(pattern, "~/") {
 				return path.Join(home, pattern[1:])
-			} else if path.IsAbs(pattern) {
-				return path.Clean(pattern)
+			} else if rooted := slashed(pattern); path.IsAbs(rooted) {
+				return path.Clean(rooted)
 			}
 			return path.Join("/**", pattern)
 		}),
@@ -43,16 +44,31 @@ func (e Exclusions) coverProject(project ports.Project) bool {
 	return covers(e.projects, strings.ToLower(string(project)))
 }
 
-func (e Exclusions) coverPath(name string) bool { return covers(e.paths, name) }
+func (e Exclusions) coverPath(name string) bool { return covers(e.paths, slashed(name)) }
 
 // coverCall reports whether a tool's files, or a word of its command, are excluded.
 func (e Exclusions) coverCall(folder string, call ports.EventBody) bool {
 	return len(e.paths) > 0 && slices.ContainsFunc(named(call), func(name string) bool {
+		if onDrive(folder) {
+			name = strings.ReplaceAll(name, `\`, "/")
+		}
 		if rest, atHome := strings.CutPrefix(name, "~/"); atHome {
 			name = path.Join(e.home, rest)
 		}
-		return e.coverPath(absolute(folder, name))
+		return e.coverPath(absolute(slashed(folder), slashed(name)))
 	})
+}
+
+func onDrive(name string) bool {
+	return len(name) > 2 && unicode.IsLetter(rune(name[0])) && (name[1:3] == `:\` || name[1:3] == ":/")
+}
+
+// slashed spells a Windows path like /C:/folder/file, and leaves any other alone.
+func slashed(name string) string {
+	if !onDrive(name) {
+		return name
+	}
+	return "/" + strings.ToUpper(name[:1]) + strings.ReplaceAll(name[1:], `\`, "/")
 }
 
 // covers reports whether a pattern matches name, or a folder above it.

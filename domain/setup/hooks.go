@@ -64,7 +64,7 @@ func (h Hooks) find(d *Document, event string) (group, handler, program string) 
 			handler = fmt.Sprintf(".hooks.%d", j)
 			word, isHook := strings.CutSuffix(d.Get(group+handler+".command").Str, " hook "+string(h.Client))
 			program = strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(word, "'"), "'"), `'\''`, "'")
-			if isHook && shellWord(program) == word && (program == h.Program || path.Base(program) == "tarn") {
+			if isHook && shellWord(program) == word && (program == h.Program || strings.TrimSuffix(path.Base(program), ".exe") == "tarn") {
 				return group, handler, program
 			}
 		}
