@@ -76,5 +76,6 @@ func modules(ctx context.Context, terminal *cli.Terminal) fx.Option {
 		liveModule(),
 		consoleModule(),
 		patroniModule(),
+		serviceModule(),
 	)
 }

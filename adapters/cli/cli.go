@@ -20,6 +20,7 @@ type commandLine struct {
 
 	Setup   setupCommand   `cmd:"" group:"agents" help:"Connect Claude Code and Codex to tarn."`
 	Capture captureCommand `cmd:"" group:"agents" help:"Learn from the agents' past conversations."`
+	Service serviceCommand `cmd:"" group:"agents" help:"Keep 'serve local' running, under systemd or launchd."`
 	Hook    hookCommand    `cmd:"" group:"agents" help:"Answer a client's hook, whose payload is on stdin. Always exits 0."`
 
 	Remember rememberCommand `cmd:"" group:"memory" help:"Store a memory in the current folder's project."`
@@ -55,6 +56,9 @@ type commandLine struct {
 
 	Config  configCommand  `cmd:"" group:"about" help:"Show the settings in effect."`
 	Version versionCommand `cmd:"" group:"about" help:"Show tarn's version."`
+
+	Completion completionCommand `cmd:"" group:"about" help:"Print the Tab completion script for bash, zsh or fish."`
+	Complete   completeCommand   `cmd:"" hidden:"" help:"Answer a completion script."`
 }
 
 var groups = []kong.Group{

@@ -18,8 +18,8 @@ type serveLocalCommand struct {
 }
 
 func (c *serveLocalCommand) Run(ctx context.Context, terminal *Terminal, config ports.Config, serve ServeLocal, left LeftBehind) error {
-	if host, _, _ := net.SplitHostPort(c.Listen); host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return ports.ErrUsage.Withf("%.60q is not a loopback address with a port", c.Listen).WithHint("give one like 127.0.0.1:7421")
+	if err := checkLoopback(c.Listen); err != nil {
+		return err
 	}
 	log, announced := terminal.logger(c.LogLevel), false
 	if problem := left(ctx); problem != nil {
@@ -41,4 +41,11 @@ func (c *serveLocalCommand) Run(ctx context.Context, terminal *Terminal, config 
 		return printedResult{err}
 	}
 	return err
+}
+
+func checkLoopback(address string) error {
+	if host, _, _ := net.SplitHostPort(address); host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return ports.ErrUsage.Withf("%.60q is not a loopback address with a port", address).WithHint("give one like 127.0.0.1:7421")
+	}
+	return nil
 }
