@@ -75,6 +75,7 @@ func modules(ctx context.Context, terminal *cli.Terminal) fx.Option {
 		replicaModule(),
 		liveModule(),
 		consoleModule(),
+		scrubModule(),
 		patroniModule(),
 		serviceModule(),
 	)

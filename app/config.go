@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/adrg/xdg"
 	"golang.org/x/text/encoding/unicode"
@@ -24,7 +25,10 @@ import (
 	"github.com/tarnmem/tarn/ports"
 )
 
-const maxConnsLimit = 1000
+const (
+	maxConnsLimit  = 1000
+	maxConfigBytes = 1 << 20
+)
 
 func findHome() (ports.Home, error) {
 	if dir := os.Getenv("TARN_HOME"); dir != "" {
@@ -70,15 +74,21 @@ func locate(database *ports.DatabaseConfig, variable string, byDefault ports.Dat
 }
 
 func decodeFile(path string, config *ports.Config) error {
-	saved, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), saved)
-	if err != nil || len(bytes.TrimSpace(text)) == 0 {
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxConfigBytes+1))
+	switch {
+	case err != nil || len(bytes.TrimSpace(text)) == 0:
 		return err
+	case len(text) > maxConfigBytes:
+		return fmt.Errorf("the file is longer than %d MiB", maxConfigBytes>>20)
+	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0: // a misread exclusion would exclude nothing
+		return errors.New("the file is not UTF-8, nor UTF-16 with a byte order mark")
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
@@ -123,6 +133,9 @@ func checkConfig(config ports.Config) error {
 	relay := config.Relay
 	if relay.RateLimit.Burst < 1 || relay.RateLimit.PerSecond <= 0 {
 		return errors.New("relay.rate_limit needs a burst and a per_second above zero")
+	}
+	if relay.MaxConnections < 0 {
+		return errors.New("relay.max_connections cannot be negative")
 	}
 	if timeout := time.Duration(relay.NodeTimeout); timeout < time.Second || timeout > time.Hour {
 		return errors.New("relay.node_timeout must be from 1s to 1h")

@@ -35,6 +35,9 @@ func TestConfigAsEditorsSaveIt(t *testing.T) {
 			t.Errorf("%q gives %+v, %v", saved, config.Relay.RateLimit, err)
 		}
 	}
+	if _, err := loadSaved(t, clean+strings.Repeat(" ", maxConfigBytes)); err == nil || !strings.Contains(err.Error(), "longer than 1 MiB") {
+		t.Errorf("a long file gives %v", err)
+	}
 	if config, err := loadSaved(t, " \n"); err != nil || config.Database.Local.URL.Reveal() != "sqlite:///data/tarn.db" {
 		t.Errorf("a blank file gives %v, %v", config.Database.Local.URL, err)
 	}
@@ -43,13 +46,14 @@ func TestConfigAsEditorsSaveIt(t *testing.T) {
 func shards(list string) string { return `{"database": {"relay": {"shards": [` + list + `]}}}` }
 
 var badConfigs = map[string]string{
-	`{"databse": {}}`:                    `unknown key "databse"`,
-	`{"relay": {"rate_limit": {"x":1}}}`: `unknown key "x"`,
-	"{\n \"relay\": {},\n}":              "line 3, column 1: invalid character looking for",
-	"{\"relay\": {\"listen\": \"a\n\"}}": "line 1, column 24:",
-	`{"relay": {`:                        "ends before its closing brace",
-	`{} {}`:                              "text follows",
-	`[]`:                                 "one JSON object",
+	`{"databse": {}}`:                                   `unknown key "databse"`,
+	`{"relay": {"rate_limit": {"x":1}}}`:                `unknown key "x"`,
+	"{\n \"relay\": {},\n}":                             "line 3, column 1: invalid character looking for",
+	"{\"relay\": {\"listen\": \"a\n\"}}":                "line 1, column 24:",
+	`{"relay": {`:                                       "ends before its closing brace",
+	"{\"capture\": {\"exclude_paths\": [\"caf\xe9\"]}}": "not UTF-8",
+	`{} {}`: "text follows",
+	`[]`:    "one JSON object",
 	`{"database": {"local": "postgres://me:Z@db/tarn"}}`:                          `"database.local" cannot be a JSON string`,
 	`{"database": {"local": {"url": "postgres://me:\Z@db/tarn"}}}`:                "invalid character in string escape code",
 	`{"database": {"local": {"replication": "asynchronous"}}}`:                    `must be "sync" or "async"`,

@@ -21,7 +21,7 @@ func memoryModule() fx.Option {
 		memory.NewKeeper,
 		memory.NewReader,
 		recall.NewSearcher,
-		func() ports.Applier { return memory.Applier{} },
+		(*memory.Keeper).Applier,
 		newHere,
 	)
 }

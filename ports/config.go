@@ -66,6 +66,8 @@ type RelayConfig struct {
 	Backup    BackupConfig `json:"backup,omitzero"`
 	// MetricsListen is where Prometheus scrapes the process, or "" for nowhere.
 	MetricsListen string `json:"metrics_listen,omitempty"`
+	// MaxConnections bounds the devices' connections to the process; 0 is the default.
+	MaxConnections int `json:"max_connections,omitempty"`
 	// NodeName is the process's stable name among the relay's others.
 	NodeName NodeName `json:"node_name,omitempty"`
 	// NodeTimeout bounds how long a silent connection keeps its node alive.

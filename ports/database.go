@@ -57,6 +57,7 @@ type Database interface {
 	Batches() BatchStore
 	Signals() Signals
 	Copier() CopyStore
+	Scrubber() Scrubber
 	// Health answers within seconds, needs no table, and changes no row.
 	Health(ctx context.Context) Health
 	// Connections never blocks, and asks the database nothing.

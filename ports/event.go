@@ -193,7 +193,8 @@ type SourceReader interface {
 type EventWriter interface {
 	// Add adds events whose Seq and ID are new.
 	Add(ctx context.Context, events []Event) error
-	// Erase empties the bodies of these events, and keeps the rest.
+	// Erase empties the bodies of these events, and keeps the rest. A
+	// [Scrubber] is then owed a turn.
 	Erase(ctx context.Context, seqs []EventSeq) error
 	// PutConversation adds a conversation, or widens the known one's times and
 	// sets its LastEvent. It never writes Extracted.

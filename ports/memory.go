@@ -233,10 +233,6 @@ type MemoryWindow struct {
 	Limit    int
 }
 
-// ErrErasurePending ends an update that erased something, and did commit.
-var ErrErasurePending = NewError(Busy, "erasure_pending",
-	"the memory is forgotten, but its text may still be in the database's files", "run the command again, with no other program using the database and with disk space for a copy of it")
-
 // A HistoryReader reads the operations behind memories. Copies come in order
 // of memory, ID and pool; marks in order of target, operation and pool.
 type HistoryReader interface {

@@ -122,6 +122,8 @@ type PoolTx interface {
 	PutEntry(ctx context.Context, entry ChainEntry) error
 	PutDevice(ctx context.Context, device Device) error
 	PutOffer(ctx context.Context, offer Offer) error
+	// Delete removes the pool's own row, and with it its fence.
+	Delete(ctx context.Context) error
 	BulkWriter
 }
 
@@ -130,7 +132,7 @@ type BulkWriter interface {
 	// AddRecords stores new records as never rewritten. It moves no head.
 	AddRecords(ctx context.Context, records []Record) error
 	// RewriteRecord replaces the envelope and change of a record, if it is there.
-	// Where the engine can, the old envelope stays in none of its files.
+	// After it, as after DeleteRecords, a [Scrubber] is owed a turn.
 	RewriteRecord(ctx context.Context, record Record) error
 	// DeleteRecords deletes those that follow after, up to and including last.
 	DeleteRecords(ctx context.Context, after, last Seq) error

@@ -50,9 +50,9 @@ type ReplayStore interface {
 	Update(ctx context.Context, buckets []Bucket, work func(map[Bucket]BucketState, ReplayTx) error) error
 	// Read returns these buckets' rows and nonces from one snapshot.
 	Read(ctx context.Context, buckets []Bucket) (map[Bucket]BucketState, []Nonce, error)
-	// Prune deletes the oldest nonces of the minutes before the given one, at
+	// Prune deletes the oldest nonces of the minutes from first until before, at
 	// most limit, and in the same transaction raises their buckets' marks.
-	Prune(ctx context.Context, before Minute, limit int64) (deleted int64, err error)
+	Prune(ctx context.Context, first, before Minute, limit int64) (deleted int64, err error)
 }
 
 // ReplayTx moves buckets.

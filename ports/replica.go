@@ -105,6 +105,9 @@ const (
 	StandingPostponed   Standing = "postponed"
 	StandingQuarantined Standing = "quarantined"
 	StandingForged      Standing = "forged"
+	// StandingAbandoned is for a record of a fork's losing branch, which a person has
+	// taken note of. It is in no count.
+	StandingAbandoned Standing = "abandoned"
 )
 
 // ArchivedRecord is an envelope as a relay delivered it.

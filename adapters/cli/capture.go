@@ -26,6 +26,7 @@ type captureJSON struct {
 
 func (c captureCommand) Run(
 	ctx context.Context, terminal *Terminal, capturer *capture.Capturer, installer setup.Installer, extractor *extract.Extractor, consultant *extract.Consultant,
+	scrubber ports.Scrubber,
 ) error {
 	paths := c.Paths
 	if len(paths) == 0 {
@@ -45,6 +46,9 @@ func (c captureCommand) Run(
 		Problems: ports.Map(history.Faults, problemOf),
 	}
 	if shown.Memories, err = extractor.Work(ctx, extract.Unhurried); err != nil {
+		return err
+	}
+	if err := scrubber.Scrub(ctx); err != nil {
 		return err
 	}
 	modelled, err := consultant.Work(ctx, 0)

@@ -22,6 +22,7 @@ type commandLine struct {
 	Capture captureCommand `cmd:"" group:"agents" help:"Learn from the agents' past conversations."`
 	Service serviceCommand `cmd:"" group:"agents" help:"Keep 'serve local' running, under systemd or launchd."`
 	Hook    hookCommand    `cmd:"" group:"agents" help:"Answer a client's hook, whose payload is on stdin. Always exits 0."`
+	Scrub   scrubCommand   `cmd:"" hidden:"" help:"Clear the database's files of what was erased."`
 
 	Remember rememberCommand `cmd:"" group:"memory" help:"Store a memory in the current folder's project."`
 	Recall   recallCommand   `cmd:"" group:"memory" help:"Find and read memories."`

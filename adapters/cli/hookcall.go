@@ -39,13 +39,13 @@ type hookCall struct {
 
 func (c hookCall) run(
 	ctx context.Context, terminal *Terminal, capturer *capture.Capturer, extractor *extract.Extractor, briefer *briefing.Briefer, locate capture.Locator,
-	auto AutoSync,
+	auto AutoSync, scrub AutoScrub,
 ) error {
 	// Every hook learns once, so what should follow new memories belongs at the end of this.
 	learn := func(learning context.Context) error {
 		_, err := capturer.CatchUp(learning, c.transcripts, c.backlog, captureBudget)
 		_, unextracted := extractor.Work(learning, extractBudget)
-		return cmp.Or(err, unextracted, auto.Start(ctx))
+		return cmp.Or(err, unextracted, auto.Start(ctx), scrub.Start(ctx))
 	}
 	audience := func() briefing.Audience {
 		folder, _ := filepath.Abs(c.Folder) // the current one, if the client names none

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/tarnmem/tarn/domain/personal"
@@ -56,7 +57,7 @@ func (personalInviteCommand) Run(ctx context.Context, terminal *Terminal, sync p
 }
 
 type personalJoinCommand struct {
-	Code string `arg:"" optional:"" help:"The invitation; - reads it from stdin (default: $$TARN_INVITATION)."`
+	Code []string `arg:"" optional:"" help:"The invitation; - reads it from stdin (default: $$TARN_INVITATION)."`
 	entryFlags
 }
 
@@ -93,8 +94,9 @@ func (personalDisableCommand) Run(ctx context.Context, terminal *Terminal, sync 
 	})
 }
 
-func (t *Terminal) invitation(argument string) (string, error) {
-	code, err := t.secret(argument, "TARN_INVITATION")
+// invitation takes a code that pasting has split into several arguments.
+func (t *Terminal) invitation(pieces []string) (string, error) {
+	code, err := t.secret(strings.Join(pieces, ""), "TARN_INVITATION")
 	if err == nil && code == "" {
 		err = ports.ErrUsage.Withf("no invitation was given").WithHint("give the code as an argument, in TARN_INVITATION, or on stdin with - in its place")
 	}

@@ -116,8 +116,8 @@ func stoppedWaiting(ctx context.Context, err error, hint string) error {
 }
 
 type poolJoinCommand struct {
-	Code   string `arg:"" optional:"" help:"The invitation; - reads it from stdin (default: $$TARN_INVITATION)."`
-	NoWait bool   `help:"Return at once; later syncs finish the joining."`
+	Code   []string `arg:"" optional:"" help:"The invitation; - reads it from stdin (default: $$TARN_INVITATION)."`
+	NoWait bool     `help:"Return at once; later syncs finish the joining."`
 	entryFlags
 }
 

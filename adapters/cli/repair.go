@@ -37,6 +37,16 @@ func (repairCommand) Run(ctx context.Context, terminal *Terminal, keeper *memory
 		}
 		copy(results[i:], again)
 	}
+	for i, result := range results {
+		if result.Err != nil || result.Quarantined == 0 {
+			continue
+		}
+		abandoned, err := device.Abandon(ctx, result.Pool)
+		if err != nil {
+			return err
+		}
+		results[i].Quarantined -= int64(abandoned)
+	}
 	shown := struct {
 		Corrected int            `json:"corrected"`
 		Switched  []ports.PoolID `json:"switched"`

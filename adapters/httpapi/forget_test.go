@@ -48,6 +48,7 @@ func TestAForgetDropsTheBodiesThatItsAuthorMayDrop(t *testing.T) {
 			return err
 		}), nil)
 
+		expect(t, s.Scrub(t.Context()), nil)
 		if path, isFile := strings.CutPrefix(s.database.Reveal(), "sqlite://"); isFile {
 			file, _ := os.ReadFile(path)
 			log, _ := os.ReadFile(path + "-wal")

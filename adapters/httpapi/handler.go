@@ -3,11 +3,11 @@ package httpapi
 
 import (
 	"encoding/json"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/netip"
 	"strconv"
-	"time"
 
 	"github.com/tarnmem/tarn/domain/pool"
 	"github.com/tarnmem/tarn/domain/wire"
@@ -95,10 +95,9 @@ func inPool(serve func(http.ResponseWriter, *http.Request, ports.PoolID) error) 
 
 // signed returns what the relay needs of a request, and gives its body time.
 func signed(w http.ResponseWriter, r *http.Request) pool.Request {
-	if r.ContentLength < 0 {
-		allowTransfer(w, wire.MaxRequestBytes)
-	} else {
-		allowTransfer(w, min(r.ContentLength, wire.MaxRequestBytes))
+	var body io.Reader = r.Body
+	if r.ContentLength < 0 || r.ContentLength > paceBytes {
+		body = &pacedReader{newPace(w), r.Body}
 	}
 	return pool.Request{
 		Target: wire.Target{Method: r.Method, Path: r.URL.EscapedPath(), Query: r.URL.RawQuery},
@@ -108,7 +107,7 @@ func signed(w http.ResponseWriter, r *http.Request) pool.Request {
 		},
 		Peer: peerOf(r.RemoteAddr),
 		Size: r.ContentLength,
-		Body: r.Body,
+		Body: body,
 	}
 }
 
@@ -120,24 +119,12 @@ func peerOf(remote string) pool.Peer {
 	return peer
 }
 
-// slowestLink is the rate, in bytes a second, that a large body must keep up.
-const slowestLink = 32 << 10
-
-func allowTransfer(w http.ResponseWriter, bytes int64) {
-	if extra := time.Duration(bytes/slowestLink) * time.Second; extra > requestTimeout/4 {
-		deadline, connection := time.Now().Add(requestTimeout+extra), http.NewResponseController(w)
-		_ = connection.SetReadDeadline(deadline) // a closed connection fails again when it is used
-		_ = connection.SetWriteDeadline(deadline)
-	}
-}
-
 func send(w http.ResponseWriter, status int, mediaType string, body []byte) {
-	allowTransfer(w, int64(len(body)))
 	header := w.Header()
 	header["Content-Type"] = []string{mediaType}
 	header["Content-Length"] = []string{strconv.Itoa(len(body))}
 	w.WriteHeader(status)
-	_, _ = w.Write(body) // a device that has gone asks again
+	_ = writePaced(w, body) // a device that has gone asks again
 }
 
 func sendJSON[T any](w http.ResponseWriter, value T) error {

@@ -1,6 +1,7 @@
 package httpapi_test
 
 import (
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tarnmem/tarn/domain/envelope"
+	"github.com/tarnmem/tarn/domain/pool"
 	"github.com/tarnmem/tarn/domain/wire"
 	"github.com/tarnmem/tarn/ports"
 	"github.com/tarnmem/tarn/test/relaytest"
@@ -19,11 +21,11 @@ func TestRateLimits(t *testing.T) {
 	const burst = 10
 	relay := relaytest.StartWith(t, relaytest.Options{
 		Databases: ports.RelayDatabases{Control: ports.DatabaseConfig{URL: testdb.SQLite.URL(t)}},
-		RateLimit: ports.RateLimit{Burst: burst, PerSecond: 1 / time.Hour.Seconds()},
+		RateLimit: ports.RateLimit{Burst: burst, PerSecond: 1 / time.Minute.Seconds()},
 	})
 	owner := relay.Founder(t)
 	writer := owner.Enroll(t, ports.Writer)
-	relay.Clock.Advance(burst * time.Hour)
+	relay.Clock.Advance(burst * time.Minute)
 	pull := func(device *relaytest.Device) (relaytest.Response, error) {
 		return device.Sign(wire.PullTarget(owner.Pool, ports.Cursor{}), nil).Send(t.Context())
 	}
@@ -31,13 +33,17 @@ func TestRateLimits(t *testing.T) {
 		expect(t, errorOf(pull(writer)), nil)
 		expect(t, errorOf(pull(owner.Stranger())), wire.ErrNotMember)
 	}
-	for _, limited := range []*relaytest.Device{writer, owner.Stranger()} {
-		if response, err := pull(limited); response.Status != 429 || response.Problem.Code != "busy" || response.Header.Get("Retry-After") != "1" {
-			t.Errorf("got %d %v, %v", response.Status, response.Header, err)
-		}
+	recorded := writer.Sign(wire.PullTarget(owner.Pool, ports.Cursor{}), nil)
+	if response, err := recorded.Send(t.Context()); response.Status != 429 || response.Problem.Code != "busy" || response.Header.Get("Retry-After") != "1" {
+		t.Errorf("got %d %v, %v", response.Status, response.Header, err)
 	}
-	expect(t, errorOf(pull(owner)), nil) // from the same address as both
-	relay.Clock.Advance(time.Hour)
+	// All come from one address, as they do behind a proxy.
+	expect(t, errorOf(pull(owner.Stranger())), wire.ErrNotMember)
+	owner.Enroll(t, ports.Reader)
+	relay.Founder(t)
+
+	relay.Clock.Advance(2 * time.Minute)
+	expect(t, send(t, recorded), wire.ErrReplayed)
 	expect(t, errorOf(pull(writer)), nil)
 	expect(t, errorOf(pull(writer)), wire.ErrBusy)
 }
@@ -93,7 +99,13 @@ func TestUploadsUnderWayAreBounded(t *testing.T) {
 		expect(t, errorOf(upload.Write([]byte{0})), nil)
 		uploads = append(uploads, upload)
 		if i == 0 { // one device has had its share, and the others have theirs
-			expect(t, send(t, appending(t, writer, large)), wire.ErrBusy)
+			recorded := appending(t, writer, large)
+			expect(t, send(t, recorded), wire.ErrBusy)
+			defer func() { // by then there is room
+				for err := send(t, recorded); !errors.Is(err, wire.ErrReplayed); err = send(t, recorded) {
+					expect(t, err, wire.ErrBusy)
+				}
+			}()
 			expect(t, send(t, appending(t, s.owner, large)), nil)
 		}
 	}
@@ -106,4 +118,22 @@ func TestUploadsUnderWayAreBounded(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	expectLog(t, s.owner, large, "small", large)
+}
+
+func TestOneDevicesUnreadPagesLeaveRoomForOthers(t *testing.T) {
+	s := onSQLite(t)
+	large := strings.Repeat("x", wire.MaxRecordBytes-envelope.Overhead)
+	expectSeqs(t, s.owner, s.owner.Seal(t, large, large, large, large), 1, 2, 3, 4)
+	reader := s.owner.Enroll(t, ports.Reader)
+	pull := func(meanwhile func()) error {
+		signed := reader.Sign(wire.PullTarget(reader.Pool, ports.Cursor{}), nil)
+		request := pool.Request{Target: signed.Target, Headers: signed.Headers}
+		return s.Pull(t.Context(), reader.Pool, ports.Cursor{}, request, func(ports.Page) { meanwhile() })
+	}
+	expect(t, pull(func() {
+		expect(t, pull(func() {
+			expect(t, pull(func() {}), wire.ErrBusy)
+			expect(t, errorOf(s.owner.Pull(t.Context(), ports.Cursor{})), nil)
+		}), nil)
+	}), nil)
 }

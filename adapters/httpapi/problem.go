@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tarnmem/tarn/domain/membership"
+	"github.com/tarnmem/tarn/domain/nonce"
 	"github.com/tarnmem/tarn/domain/wire"
 	"github.com/tarnmem/tarn/ports"
 )
@@ -56,9 +57,13 @@ func (h handler) refuse(w http.ResponseWriter, r *http.Request, err error) (_ po
 	if shown.Kind.Retryable() {
 		w.Header().Set("Retry-After", "1")
 	}
+	now := h.clock.Now()
+	if bucket, ok := errors.AsType[nonce.BucketTimeError](err); ok {
+		now = bucket.Now
+	}
 	body, _ := json.Marshal(wire.Problem{ // strings and numbers always encode
 		Title: http.StatusText(status), Status: status, Detail: shown.Message, Kind: shown.Kind, Code: shown.Code, Hint: shown.Hint,
-		RelayTime: h.clock.Now().Unix(), Incarnation: h.relay.Incarnation(),
+		RelayTime: now.Unix(), Incarnation: h.relay.Incarnation(),
 	})
 	forbidCaching(w)
 	send(w, status, wire.TypeProblem, body)

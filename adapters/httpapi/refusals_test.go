@@ -58,7 +58,6 @@ func TestRequestsRefusedAtTheDoorWriteNothing(t *testing.T) {
 		nonces := s.count("nonces")
 		for name, r := range map[string]refusal{
 			"unsigned":           {altered(func(r *relaytest.Request) { r.Headers = wire.Headers{} }), wire.ErrBadSignature, 403},
-			"another body":       {altered(func(r *relaytest.Request) { r.Body[len(r.Body)-1]++ }), wire.ErrBadSignature, 403},
 			"another digest":     {altered(func(r *relaytest.Request) { r.Body, r.Digest = nil, wire.Digest(nil) }), wire.ErrBadSignature, 403},
 			"another path":       {altered(func(r *relaytest.Request) { r.Target = wire.ExtendTarget(owner.Pool) }), wire.ErrBadSignature, 403},
 			"another query":      {altered(func(r *relaytest.Request) { r.Query = "x" }), wire.ErrBadSignature, 403},
@@ -66,7 +65,6 @@ func TestRequestsRefusedAtTheDoorWriteNothing(t *testing.T) {
 			"too old":            {signedAt(owner, -6*time.Minute).AppendRequest(records...), wire.ErrExpired, 403},
 			"too new":            {signedAt(owner, time.Hour).AppendRequest(records...), wire.ErrExpired, 403},
 			"before a restore":   {restored.AppendRequest(records...), wire.ErrStaleIncarnation, 403},
-			"a body too large":   {owner.Sign(wire.ClaimsTarget(owner.Pool), []byte("x")), wire.ErrTooLarge, 413},
 			"a large creation":   {stranger.Sign(wire.CreateTarget(), make([]byte, 33<<10)), wire.ErrTooLarge, 413},
 			"no creation":        {stranger.Sign(wire.CreateTarget(), []byte("{")), wire.ErrMalformed, 400},
 			"no grant":           {stranger.CreateRequest(stranger.At(s.URL).Genesis(t), wire.NewGrant()), wire.ErrGrantUnknown, 403},
@@ -203,4 +201,18 @@ func TestARelayWithoutItsDatabaseIsAliveAndNotReady(t *testing.T) {
 			t.Errorf("without its nonces the relay answers %s", response.Body)
 		}
 	})
+}
+
+func TestAMembersRequestWithABadBodySpendsItsNonce(t *testing.T) {
+	s := onSQLite(t)
+	for want, body := range map[*ports.Error][]byte{wire.ErrBadSignature: nil, wire.ErrTooLarge: make([]byte, 40)} {
+		request := appending(t, s.owner, "text")
+		if body != nil {
+			request = s.owner.Sign(wire.ClaimsTarget(s.owner.Pool), nil)
+		}
+		altered := request
+		altered.Body = body
+		expect(t, send(t, altered), want)
+		expect(t, send(t, request), wire.ErrReplayed)
+	}
 }

@@ -54,3 +54,31 @@ func TestTheWindowHoldsWhenTheNonceIsStored(t *testing.T) {
 	expect(t, <-result, wire.ErrExpired)
 	expectLog(t, s.owner)
 }
+
+func TestAClockThatRanAheadLocksNobodyOut(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s *scene) {
+		const year = 365 * 24 * time.Hour
+		s.Clock.Advance(year)
+		recorded := []relaytest.Request{appending(t, s.owner, "ahead")}
+		expect(t, send(t, recorded[0]), nil)
+		s.Clock.Advance(time.Hour)
+		expect(t, s.PruneNonces(t.Context()), nil)
+		s.Clock.Advance(-year - time.Hour)
+
+		for _, text := range []string{"put right", "and pruned"} {
+			refused, err := appending(t, s.owner, "at the true time").Send(t.Context())
+			expect(t, err, wire.ErrExpired)
+			request := appending(t, signedAt(s.owner, time.Until(time.Unix(refused.Problem.RelayTime+1, 0))), text)
+			expect(t, send(t, request), nil)
+			expect(t, send(t, request), wire.ErrReplayed)
+			expect(t, s.PruneNonces(t.Context()), nil)
+			recorded = append(recorded, request)
+			for _, request := range recorded {
+				expect(t, send(t, request), wire.ErrExpired)
+			}
+		}
+		if nonces, records := s.count("nonces"), s.count("records"); nonces != 0 || records != 3 {
+			t.Errorf("%d nonces and %d records are stored", nonces, records)
+		}
+	})
+}

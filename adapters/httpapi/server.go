@@ -29,6 +29,8 @@ type Server struct {
 	listener net.Listener
 	// URL is where devices reach the server, as far as it can tell.
 	URL string
+
+	connections int
 }
 
 // Listen binds the configured address, with TLS if it has a certificate.
@@ -38,8 +40,9 @@ func Listen(ctx context.Context, config ports.RelayConfig) (*Server, error) {
 		return nil, errListen.Withf("cannot listen on %s", config.Listen).Wrap(err)
 	}
 	address := reachable(listener.Addr().String())
+	connections := min(cmp.Or(config.MaxConnections, defaultConnections), spareFiles())
 	if config.TLS == (ports.TLSConfig{}) {
-		return &Server{listener, "http://" + address}, nil
+		return &Server{listener, "http://" + address, connections}, nil
 	}
 	certificate, err := tls.LoadX509KeyPair(config.TLS.CertFile, config.TLS.KeyFile)
 	if err != nil {
@@ -47,7 +50,7 @@ func Listen(ctx context.Context, config ports.RelayConfig) (*Server, error) {
 		return nil, ports.ErrConfig.Withf("cannot load the TLS certificate").WithHint("give PEM files for the chain and its key").Wrap(err)
 	}
 	settings := &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"http/1.1"}, MinVersion: tls.VersionTLS12}
-	return &Server{tls.NewListener(listener, settings), "https://" + address}, nil
+	return &Server{tls.NewListener(listener, settings), "https://" + address, connections}, nil
 }
 
 // reachable puts the machine's name in place of "any address".
@@ -75,6 +78,7 @@ func (s *Server) Serve(ctx context.Context, handler http.Handler, log *slog.Logg
 		WriteTimeout:      requestTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
+		ConnState:         limitConnections(s.connections),
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)

@@ -3,8 +3,8 @@ package mcp
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"slices"
@@ -18,9 +18,12 @@ import (
 const (
 	// A line may spell each byte of a full memory as an escape of six.
 	maxLineBytes = 4 << 20
-	// lastAnswers is how long the calls under way get once the input has ended.
+	// With maxCalls under way, the input waits for their answers.
+	maxCalls = 32
+	// lastAnswers is how long it waits, then as at its end.
 	lastAnswers = 15 * time.Second
 	notAMessage = `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"the line is not a JSON-RPC message"}}`
+	tooLong     = `{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"the line is longer than 4 MiB"}}`
 )
 
 // A stream carries one message a line. Unlike the SDK's, it outlives a bad line,
@@ -49,22 +52,22 @@ func (s *stream) Connect(context.Context) (mcp.Connection, error) {
 
 func (s *stream) receive() {
 	defer close(s.messages)
-	lines := bufio.NewScanner(s.in)
-	lines.Buffer(nil, maxLineBytes)
-	for lines.Scan() {
-		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
-		if len(line) == 0 {
+	for lines := bufio.NewReader(s.in); s.failure == nil; {
+		var line []byte
+		if line, s.failure = readLine(lines); len(line) > maxLineBytes {
+			_ = s.writeLine([]byte(tooLong))
 			continue
 		}
-		message, err := jsonrpc.DecodeMessage(bytes.Clone(line))
+		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(line) == 0 {
+			continue
+		}
+		message, err := jsonrpc.DecodeMessage(line)
 		if err != nil {
 			_ = s.writeLine([]byte(notAMessage)) // the next answer meets the same fault
 			continue
 		}
 		if call, ok := message.(*jsonrpc.Request); ok && call.IsCall() && call.Method != "subscriptions/listen" { // which lasts for good
-			s.mu.Lock()
-			s.unanswered[call.ID] = make(chan struct{})
-			s.mu.Unlock()
+			s.admit(call.ID)
 		}
 		select {
 		case s.messages <- message:
@@ -72,8 +75,32 @@ func (s *stream) receive() {
 			return
 		}
 	}
-	s.failure = lines.Err()
 	s.awaitAnswers()
+}
+
+// readLine drops the end of a line that is too long, and keeps enough to show that.
+func readLine(lines *bufio.Reader) (line []byte, _ error) {
+	for {
+		piece, err := lines.ReadSlice('\n')
+		if len(line) <= maxLineBytes {
+			line = append(line, piece...)
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return line, err
+		}
+	}
+}
+
+func (s *stream) admit(call jsonrpc.ID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.unanswered) >= maxCalls {
+		s.mu.Unlock()
+		s.awaitAnswers()
+		s.mu.Lock()
+		clear(s.unanswered)
+	}
+	s.unanswered[call] = make(chan struct{})
 }
 
 func (s *stream) awaitAnswers() {
@@ -94,7 +121,7 @@ func (s *stream) Read(ctx context.Context) (jsonrpc.Message, error) {
 	select {
 	case message, open := <-s.messages:
 		if !open {
-			return nil, cmp.Or(s.failure, io.EOF)
+			return nil, s.failure
 		}
 		return message, nil
 	case <-s.closed:

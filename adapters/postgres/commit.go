@@ -55,7 +55,25 @@ func patiently(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // change runs one write transaction. start begins it and probes, and may
 // be repeated. work may queue statements on last, which travel with the commit.
+// It holds the caller while a new primary has not named its standby yet.
 func (db *database) change(
+	ctx context.Context, start func(*pgx.Conn) (finding, error), work func(conn *pgx.Conn, last *pgx.Batch) error,
+) error {
+	for began, admitted := time.Now(), false; ; {
+		err := db.tryChange(ctx, start, func(conn *pgx.Conn, last *pgx.Batch) error {
+			admitted = true
+			return work(conn, last)
+		})
+		if admitted || !errors.Is(err, ports.ErrNoStandby) || time.Since(began) > holdLimit {
+			return err
+		}
+		if db.watch.pause(ctx, searchPause); ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func (db *database) tryChange(
 	ctx context.Context, start func(*pgx.Conn) (finding, error), work func(conn *pgx.Conn, last *pgx.Batch) error,
 ) error {
 	if err := db.takeSlot(ctx); err != nil {
@@ -130,7 +148,7 @@ func (db *database) commit(conn *pgx.Conn, last *pgx.Batch, found finding) error
 	earned := &proof{server: *s.server.Load(), ended: found.ended + 1, lastSession: db.sessions.Load()}
 	s.mute.Store(true)
 	s.warning = nil
-	tag, waited, err := sendCommit(conn, last, found.synchronous)
+	tag, waited, err := sendCommit(conn, last, found)
 	if conn.IsClosed() || err != nil && tag.String() == commit {
 		return db.unconfirmed(err)
 	}
@@ -145,15 +163,15 @@ func (db *database) commit(conn *pgx.Conn, last *pgx.Batch, found finding) error
 	case waited:
 		db.barrier.proof.Store(earned)
 	case found.synchronous: // which ends every wait, and without a warning
-		return db.unconfirmed(errors.New("synchronous_standby_names was emptied meanwhile"))
+		return db.unconfirmed(errors.New("synchronous_standby_names was emptied, or set to *, meanwhile"))
 	}
 	return nil
 }
 
 // sendCommit takes one round trip, and reports whether the commit waited for a
 // standby.
-func sendCommit(conn *pgx.Conn, last *pgx.Batch, synchronous bool) (tag pgconn.CommandTag, waited bool, err error) {
-	ctx := context.Background()
+func sendCommit(conn *pgx.Conn, last *pgx.Batch, found finding) (tag pgconn.CommandTag, waited bool, err error) {
+	ctx, synchronous := context.Background(), found.synchronous
 	if last.Len() == 0 && !synchronous {
 		tag, err = conn.Exec(ctx, commit)
 		return tag, false, err
@@ -166,7 +184,7 @@ func sendCommit(conn *pgx.Conn, last *pgx.Batch, synchronous bool) (tag pgconn.C
 		return nil
 	})
 	if synchronous {
-		last.Queue(stillSynchronous).QueryRow(func(row pgx.Row) error { return row.Scan(&waited) })
+		last.Queue(stillSynchronous, found.unnamed).QueryRow(func(row pgx.Row) error { return row.Scan(&waited) })
 	}
 	err = conn.SendBatch(ctx, last).Close()
 	return tag, waited, err

@@ -62,3 +62,5 @@ func (tx poolTx) DeleteRecords(ctx context.Context, after, last ports.Seq) error
 func (tx poolTx) DeleteMembers(ctx context.Context) error {
 	return cmp.Or(tx.q.EntryDeleteAll(ctx, tx.pool), tx.q.DeviceDeleteAll(ctx, tx.pool), tx.q.OfferDeleteAll(ctx, tx.pool))
 }
+
+func (tx poolTx) Delete(ctx context.Context) error { return tx.q.PoolDelete(ctx, tx.pool) }

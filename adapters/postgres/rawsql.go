@@ -37,18 +37,20 @@ const sessionSetup = `SELECT pg_backend_pid(), current_setting('server_version_n
 
 const (
 	isSynchronous = "(current_setting('synchronous_standby_names') <> '' AND NOT pg_is_in_recovery())"
+	isUnnamed     = "(strpos(current_setting('synchronous_standby_names'), '*') > 0)"
 	// timeline comes from the name of the WAL file, since the control file learns
 	// of a promotion only at the next checkpoint.
 	timeline       = "CASE WHEN pg_is_in_recovery() THEN 0 ELSE ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint END"
-	selectStanding = "SELECT " + timeline + ", current_setting('default_transaction_read_only')::boolean, " + isSynchronous
+	selectStanding = "SELECT " + timeline + ", current_setting('default_transaction_read_only')::boolean, " + isSynchronous + ", " + isUnnamed
 	// probe returns a [finding], and fullProbe the rest of it too.
 	probe     = selectStanding + ", false, 0"
 	fullProbe = selectStanding + `, EXISTS (SELECT FROM pg_stat_get_wal_senders()),
   pg_snapshot_xmax(pg_current_snapshot())::text::bigint - (SELECT count(*) FROM pg_snapshot_xip(pg_current_snapshot()))`
 	// forceWait makes a transaction that wrote nothing wait for the standby too.
 	// It needs no table and no privilege.
-	forceWait        = "SELECT pg_logical_emit_message(true, 'tarn', '')"
-	stillSynchronous = "SELECT " + isSynchronous
+	forceWait = "SELECT pg_logical_emit_message(true, 'tarn', '')"
+	// stillSynchronous takes whether the transaction began with unnamed standbys.
+	stillSynchronous = "SELECT " + isSynchronous + " AND ($1 OR NOT " + isUnnamed + ")"
 	backendID        = "SELECT pg_backend_pid()"
 )
 

@@ -30,13 +30,13 @@ func (s replayStore) AddBuckets(ctx context.Context, buckets ports.BucketRange, 
 	})
 }
 
-func (s replayStore) Prune(ctx context.Context, before ports.Minute, limit int64) (deleted int64, err error) {
+func (s replayStore) Prune(ctx context.Context, first, before ports.Minute, limit int64) (deleted int64, err error) {
 	err = s.db.write(ctx, func(c *pgx.Conn) error {
 		q := replaydb.New(c)
 		if err := q.BucketLock(ctx); err != nil {
 			return err
 		}
-		deleted, err = q.NoncePrune(ctx, replaydb.NoncePruneParams{Before: int64(before), Most: limit})
+		deleted, err = q.NoncePrune(ctx, replaydb.NoncePruneParams{First: int64(first), Before: int64(before), Most: limit})
 		return err
 	})
 	return deleted, err

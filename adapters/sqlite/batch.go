@@ -23,7 +23,7 @@ func (s batchStore) Commit(ctx context.Context, query ports.BatchQuery, decide f
 		ctx := context.WithoutCancel(ctx)
 		replay, pools := replaydb.New(c), pooldb.New(c)
 		view := ports.NewBatchView(query, func(pool ports.PoolID) ([]ports.Device, error) {
-			return poolTx{s.db, pools, pool[:]}.Devices(ctx, 0)
+			return poolTx{s.db, c, pools, pool[:]}.Devices(ctx, 0)
 		})
 		if err := insertNonces(ctx, replay, query.Nonces, view); err != nil {
 			return err
@@ -41,7 +41,7 @@ func (s batchStore) Commit(ctx context.Context, query ports.BatchQuery, decide f
 		if err != nil {
 			return err
 		}
-		return each(change.Appends, func(log ports.LogAppend) error { return appendLog(ctx, poolTx{s.db, pools, log.Pool[:]}, log) })
+		return each(change.Appends, func(log ports.LogAppend) error { return appendLog(ctx, poolTx{s.db, c, pools, log.Pool[:]}, log) })
 	})
 }
 

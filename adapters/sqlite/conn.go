@@ -56,7 +56,7 @@ type conn struct {
 	raw      *sql.Conn
 	prepared map[string]*sql.Stmt
 	broken   bool
-	// erased is set by a transaction that must leave no old page in the log.
+	// erased is set by a transaction that forgets, and is scrubbed at once.
 	erased bool
 }
 

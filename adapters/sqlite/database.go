@@ -21,9 +21,9 @@ type database struct {
 	readers chan *conn
 	// writerSetup runs on each new writing connection.
 	writerSetup string
-	// staleLog is set while the write-ahead log may hold a forgotten record's body.
-	staleLog atomic.Bool
-	waits    atomic.Int64
+	waits       atomic.Int64 // for a connection
+	// scrubbing admits one scrub, which keeps a reader while it waits for the writer.
+	scrubbing chan struct{}
 }
 
 func newDatabase(path string, options ports.OpenOptions) *database {
@@ -42,6 +42,7 @@ func newDatabase(path string, options ports.OpenOptions) *database {
 		readers: make(chan *conn, cmp.Or(options.MaxConns, defaultReaders)),
 
 		writerSetup: setup,
+		scrubbing:   make(chan struct{}, 1),
 	}
 	db.writer <- nil
 	for range cap(db.readers) {
@@ -113,19 +114,7 @@ func (db *database) borrow(ctx context.Context, slots chan *conn, work func(*con
 			return db.translate(err)
 		}
 	}
-	if slots == db.writer {
-		defer db.scrubLog(ctx, c)
-	}
 	return db.translate(work(c))
-}
-
-// scrubLog waits for no reader: if one is in the way, the next write tries again.
-func (db *database) scrubLog(ctx context.Context, writer *conn) {
-	if db.staleLog.Load() {
-		var held bool
-		err := writer.QueryRowContext(ctx, truncateLog).Scan(&held, new(int64), new(int64))
-		db.staleLog.Store(err != nil || held)
-	}
 }
 
 // query runs one read on a snapshot and returns its result.

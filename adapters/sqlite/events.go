@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -80,7 +81,7 @@ func (e events) Add(ctx context.Context, all []ports.Event) error {
 }
 
 func (e events) Erase(ctx context.Context, seqs []ports.EventSeq) error {
-	return e.db.translate(e.q.EventErase(ctx, numberList(seqs)))
+	return e.db.translate(cmp.Or(e.q.EventErase(ctx, numberList(seqs)), e.conn.oweScrub(ctx)))
 }
 
 func (e events) PutConversation(ctx context.Context, c ports.Conversation) error {

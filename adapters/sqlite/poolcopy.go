@@ -36,16 +36,23 @@ func (tx poolTx) AddRecords(ctx context.Context, records []ports.Record) error {
 }
 
 func (tx poolTx) RewriteRecord(ctx context.Context, record ports.Record) error {
-	tx.db.staleLog.Store(true)
+	if err := tx.conn.oweScrub(ctx); err != nil {
+		return err
+	}
 	return tx.q.RecordRewrite(ctx, pooldb.RecordRewriteParams{
 		Pool: tx.pool, Seq: int64(record.Seq), Envelope: record.Envelope, Changed: new(int64(record.Changed)),
 	})
 }
 
 func (tx poolTx) DeleteRecords(ctx context.Context, after, last ports.Seq) error {
+	if err := tx.conn.oweScrub(ctx); err != nil {
+		return err
+	}
 	return tx.q.RecordDelete(ctx, pooldb.RecordDeleteParams{Pool: tx.pool, After: int64(after), Last: int64(last)})
 }
 
 func (tx poolTx) DeleteMembers(ctx context.Context) error {
 	return cmp.Or(tx.q.EntryDeleteAll(ctx, tx.pool), tx.q.DeviceDeleteAll(ctx, tx.pool), tx.q.OfferDeleteAll(ctx, tx.pool))
 }
+
+func (tx poolTx) Delete(ctx context.Context) error { return tx.q.PoolDelete(ctx, tx.pool) }

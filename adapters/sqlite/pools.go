@@ -19,7 +19,7 @@ func (s poolStore) Add(ctx context.Context, pool ports.PoolID) error {
 
 func (s poolStore) Update(ctx context.Context, pool ports.PoolID, work func(ports.PoolState, ports.PoolTx) error) error {
 	return s.db.write(ctx, func(c *conn) error {
-		tx := poolTx{s.db, pooldb.New(c), pool[:]}
+		tx := poolTx{s.db, c, pooldb.New(c), pool[:]}
 		row, err := tx.q.PoolGet(ctx, tx.pool)
 		if err != nil {
 			return err
@@ -30,7 +30,7 @@ func (s poolStore) Update(ctx context.Context, pool ports.PoolID, work func(port
 
 func (s poolStore) View(ctx context.Context, pool ports.PoolID, work func(ports.PoolState, ports.PoolView) error) error {
 	return s.db.read(ctx, func(c *conn) error {
-		tx := poolTx{s.db, pooldb.New(c), pool[:]}
+		tx := poolTx{s.db, c, pooldb.New(c), pool[:]}
 		row, err := tx.q.PoolGet(ctx, tx.pool)
 		if err != nil {
 			return err
@@ -58,6 +58,7 @@ func poolStateOf(row pooldb.Pool) ports.PoolState {
 // poolTx is one transaction on one pool.
 type poolTx struct {
 	db   *database
+	conn *conn
 	q    *pooldb.Queries
 	pool []byte
 }

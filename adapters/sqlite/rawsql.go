@@ -33,7 +33,16 @@ PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 4000`
 	readerSetup = "PRAGMA query_only = ON"
 	draftSetup  = "PRAGMA page_size = 8192; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA cache_size = -16384"
 
-	rewriteFile = "VACUUM"
+	erasuresGet = "PRAGMA user_version"
+	erasuresSet = "PRAGMA user_version = " // and a number
+	pageList    = "SELECT pgno, data FROM sqlite_dbpage"
+	pageGet     = "SELECT data FROM sqlite_dbpage WHERE pgno = ?"
+	pagePut     = "UPDATE sqlite_dbpage SET data = ? WHERE pgno = ?"
+	// pagesArePlain tells whether a page's first byte shows that it is a tree's.
+	// The others begin with a page number, which must be small enough, or are the
+	// maps that auto_vacuum keeps.
+	pagesArePlain = "SELECT auto_vacuum = 0 AND page_count < 1 << 24 FROM pragma_auto_vacuum, pragma_page_count"
+	rewriteFile   = "VACUUM"
 	// The first of the three numbers is 1 if a reader kept the log from being emptied.
 	truncateLog = "PRAGMA wal_checkpoint(TRUNCATE)"
 

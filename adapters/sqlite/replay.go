@@ -32,10 +32,10 @@ func (s replayStore) AddBuckets(ctx context.Context, buckets ports.BucketRange, 
 	})
 }
 
-func (s replayStore) Prune(ctx context.Context, before ports.Minute, limit int64) (deleted int64, err error) {
+func (s replayStore) Prune(ctx context.Context, first, before ports.Minute, limit int64) (deleted int64, err error) {
 	err = s.db.write(ctx, func(c *conn) error {
 		q := replaydb.New(c)
-		oldest, err := q.NonceListOldest(ctx, replaydb.NonceListOldestParams{Before: int64(before), Most: limit})
+		oldest, err := q.NonceListOldest(ctx, replaydb.NonceListOldestParams{First: int64(first), Before: int64(before), Most: limit})
 		if err != nil || len(oldest) == 0 {
 			return err
 		}
@@ -49,7 +49,8 @@ func (s replayStore) Prune(ctx context.Context, before ports.Minute, limit int64
 				return err
 			}
 		}
-		return q.NonceDeleteUpTo(ctx, replaydb.NonceDeleteUpToParams(oldest[deleted-1]))
+		last := oldest[deleted-1]
+		return q.NonceDeleteUpTo(ctx, replaydb.NonceDeleteUpToParams{First: int64(first), Minute: last.Minute, Bucket: last.Bucket, Hash: last.Hash})
 	})
 	return deleted, err
 }

@@ -56,6 +56,8 @@ func (t tombstones) Add(ctx context.Context, pool ports.PoolID, stone ports.Tomb
 }
 
 func (t tombstones) Bury(ctx context.Context, pool ports.PoolID, record ports.RecordID, envelope []byte) error {
-	t.db.staleLog.Store(true)
+	if err := t.conn.oweScrub(ctx); err != nil {
+		return t.db.translate(err)
+	}
 	return t.db.translate(t.q.TombstoneBury(ctx, localdb.TombstoneBuryParams{Pool: pool[:], ID: record[:], Envelope: envelope}))
 }

@@ -159,6 +159,16 @@ func TestExclusions(t *testing.T) {
 	d.wantTexts("neighbour", "ls")
 }
 
+func TestAnExcludedPathHoweverItIsSpelt(t *testing.T) {
+	d := newDesk(t, ports.CaptureConfig{ExcludePaths: []string{"~/My Diary", "café"}})
+	var lines string
+	for i, command := range []string{`cat ~/"My Diary"/a`, `cat ~/My\ Diary/a|wc`, `ls "$HOME/My Diary"`, `ls '/home/dev/My Diary'`, "ls cafe\u0301", "ls ~/My Diary"} {
+		lines += tool(string(rune('a'+i)), "Bash", object{"command": command}, "")
+	}
+	d.capture(lines)
+	d.wantTexts("ls ~/My Diary")
+}
+
 func TestHooksWorkOffABacklog(t *testing.T) {
 	d := newDesk(t, ports.CaptureConfig{})
 	d.save(prompt("1", "one") + tool("2", "Bash", object{"command": "two"}, "") + prompt("3", "three"))

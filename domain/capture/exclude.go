@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/tarnmem/tarn/ports"
 )
@@ -52,8 +53,10 @@ func (e Exclusions) coverCall(folder string, call ports.EventBody) bool {
 		if onDrive(folder) {
 			name = strings.ReplaceAll(name, `\`, "/")
 		}
-		if rest, atHome := strings.CutPrefix(name, "~/"); atHome {
-			name = path.Join(e.home, rest)
+		for _, home := range [...]string{"~/", "$HOME/", "${HOME}/"} {
+			if rest, atHome := strings.CutPrefix(name, home); atHome {
+				name = path.Join(e.home, rest)
+			}
 		}
 		return e.coverPath(absolute(slashed(folder), slashed(name)))
 	})
@@ -74,15 +77,42 @@ func slashed(name string) string {
 // covers reports whether a pattern matches name, or a folder above it.
 func covers(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		pattern, name := norm.NFC.String(pattern), norm.NFC.String(name) // an accent has two spellings
 		return doublestar.MatchUnvalidated(pattern, name) || doublestar.MatchUnvalidated(pattern+"/**", name)
 	})
 }
 
 // named lists all that may be a path in a call.
-func named(call ports.EventBody) []string { return slices.Concat(call.Files, words(call.Command)) }
+func named(call ports.EventBody) []string {
+	return slices.Concat(call.Files, words(call.Command), quotedWords(call.Command))
+}
 
-func words(command string) []string {
-	return strings.FieldsFunc(command, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`;|&<>()=", r) })
+func endsWord(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`;|&<>()=", r) }
+
+func words(command string) []string { return strings.FieldsFunc(command, endsWord) }
+
+// quotedWords splits as a shell does, so that a path keeps its spaces.
+func quotedWords(command string) (found []string) {
+	var word []rune
+	var quote rune
+	escaped := false
+	for _, r := range command {
+		switch {
+		case escaped:
+			word, escaped = append(word, r), false
+		case r == '\\' && quote != '\'':
+			escaped = true
+		case quote != 0 && r == quote:
+			quote = 0
+		case quote == 0 && (r == '"' || r == '\''):
+			quote = r
+		case quote != 0 || !endsWord(r):
+			word = append(word, r)
+		default:
+			found, word = append(found, string(word)), word[:0]
+		}
+	}
+	return slices.DeleteFunc(append(found, string(word)), func(word string) bool { return word == "" })
 }
 
 // isRecall reports whether a call asks tarn itself, whose answers are memories

@@ -131,7 +131,7 @@ func (x *Extractor) step(ctx context.Context, id ports.ConversationID) (added in
 		if err != nil {
 			return err
 		}
-		p := &pass{ledger: newLedger(tx, deriver, conversation, "extraction")}
+		p := &pass{ledger: newLedger(tx, deriver, conversation, memory.ExtractionSource)}
 		if len(job.State) > 0 {
 			if err := json.Unmarshal(job.State, &p.progress); err != nil {
 				return err

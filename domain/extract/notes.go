@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/tarnmem/tarn/domain/memory"
 	"github.com/tarnmem/tarn/domain/redact"
@@ -77,7 +78,7 @@ func (n Notes) read() (string, error) {
 		return "", ErrNotes.Withf("%s is not UTF-8, nor UTF-16 with a byte order mark", n.Name)
 	}
 	var clean strings.Builder
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\uFEFF", "").Replace(string(saved))) {
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\uFEFF", "", "\u00A0", " ").Replace(norm.NFC.String(string(saved)))) {
 		margin := line[:len(line)-len(strings.TrimLeft(line, " \t>-+*.)0123456789"))]
 		if strings.Count(margin, ">")+len(strings.Fields(margin)) > maxMargin {
 			return "", ErrNotes.Withf("%s nests lists or quotations more than %d deep", n.Name, maxMargin)

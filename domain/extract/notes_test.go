@@ -63,10 +63,11 @@ func TestNotesHoweverTheyWereSaved(t *testing.T) {
 			"todo/resolved Plans: Add tea",
 		},
 		"---\nname: db\ndescription: tests: real\ntype: feedback\n---\n\nNo mocks.\n\n**Why:** they lied.\n": {"preference/ No mocks.\n\n**Why:** they lied."},
-		"Ask these people:\n\n# Next\n": {"fact/ Ask these people:"},
+		"Ask at the café:\n\n# Next\n": {"fact/ Ask at the café:"},
 	} {
 		wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
-		for _, saved := range []string{text, wide, "\uFEFF" + strings.ReplaceAll(text, "\n", " \r\n"), "\n" + strings.TrimSpace(text)} {
+		for _, saved := range []string{text, wide, "\uFEFF" + strings.ReplaceAll(text, "\n", " \r\n"), "\n" + strings.TrimSpace(text),
+			strings.NewReplacer(" ", "\u00A0", "é", "e\u0301").Replace(text)} {
 			if got, err := notesIn(saved); err != nil || !slices.Equal(got, want) {
 				t.Errorf("got  %q, %v\nwant %q", got, err, want)
 			}

@@ -50,8 +50,13 @@ func (g *Guard) Admit(server ports.ServerState) error {
 	if err := g.follow(server); err != nil {
 		return err
 	}
-	if len(server.Hosts) > 1 && !server.Synchronous && g.config.Replication != ports.ReplicationAsync {
+	switch {
+	case len(server.Hosts) < 2 || g.config.Replication == ports.ReplicationAsync:
+	case !server.Synchronous:
 		return ErrAsynchronous.Withf("%s has no synchronous standby configured, so a failover would lose acknowledged writes", server.Primary)
+	case server.Unnamed:
+		return ports.ErrNoStandby.Withf("%s has * in synchronous_standby_names, so a receiver that can never be promoted could confirm a commit", server.Primary).
+			WithHint("name the standbys there; Patroni does so by itself once one has caught up")
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -36,6 +37,7 @@ type Duty struct {
 	Name       string
 	Every      time.Duration
 	LeaderOnly bool
+	Limit      time.Duration // of one run; a minute if zero
 	Run        func(context.Context) error
 }
 
@@ -133,7 +135,7 @@ func (w *Worker) repeat(ctx context.Context, duty Duty) {
 	for ctx.Err() == nil {
 		wait := tick
 		if !duty.LeaderOnly || w.leading.Load() {
-			round, cancel := context.WithTimeout(ctx, time.Minute)
+			round, cancel := context.WithTimeout(ctx, cmp.Or(duty.Limit, time.Minute))
 			failing.note(ctx, duty.Run(round))
 			cancel()
 			wait = duty.Every

@@ -20,6 +20,11 @@ type arrival struct {
 
 // Apply implements [ports.Applier].
 func (Applier) Apply(ctx context.Context, tx ports.LocalTx, pool ports.PoolID, deliveries []ports.Delivery) ([]ports.Outcome, error) {
+	return apply(ctx, tx, pool, deliveries, func(*batch) error { return nil })
+}
+
+// apply calls after once the batch is written.
+func apply(ctx context.Context, tx ports.LocalTx, pool ports.PoolID, deliveries []ports.Delivery, after func(*batch) error) ([]ports.Outcome, error) {
 	outcomes := make([]ports.Outcome, len(deliveries))
 	arrivals := make([]arrival, 0, len(deliveries))
 	receipts := make([]ports.Receipt, 0, len(deliveries))
@@ -58,7 +63,10 @@ func (Applier) Apply(ctx context.Context, tx ports.LocalTx, pool ports.PoolID, d
 	if err := index.Flush(ctx); err != nil {
 		return nil, err
 	}
-	return outcomes, tx.MemoryWriter().AddReceipts(ctx, pool, receipts)
+	if err := tx.MemoryWriter().AddReceipts(ctx, pool, receipts); err != nil {
+		return nil, err
+	}
+	return outcomes, after(b)
 }
 
 func (b *batch) receive(ctx context.Context, pool ports.PoolID, arrivals []arrival) error {

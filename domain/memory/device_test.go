@@ -119,7 +119,7 @@ func (d *device) imports(lines string, pool ports.PoolID, want memory.Imported) 
 func (d *device) apply(pool ports.PoolID, deliveries ...ports.Delivery) (outcomes []ports.Outcome) {
 	d.t.Helper()
 	if err := d.store.Update(d.t.Context(), func(tx ports.LocalTx) (err error) {
-		outcomes, err = memory.Applier{}.Apply(d.t.Context(), tx, pool, deliveries)
+		outcomes, err = d.keeper.Applier().Apply(d.t.Context(), tx, pool, deliveries)
 		return err
 	}); err != nil {
 		d.t.Fatal(err)

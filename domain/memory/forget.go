@@ -10,9 +10,21 @@ import (
 
 // Forget erases memories from this device, and asks each pool to erase the
 // copies that this device may forget: its own, or as an owner all. Forgetting a
-// memory again repeats whatever is left to do.
-func (k *Keeper) Forget(ctx context.Context, ids []ports.MemoryID) ([]Change, error) {
-	return k.change(ctx, ids, (*editor).forget)
+// memory again repeats whatever is left to do. The person's summaries that quote
+// one go too, and follow in the result.
+func (k *Keeper) Forget(ctx context.Context, ids []ports.MemoryID) (changes []Change, err error) {
+	err = k.update(ctx, "", func(e *editor) error {
+		memories, err := e.tx.Memories().ByID(ctx, ids)
+		if err != nil {
+			return err
+		}
+		quoting, err := e.summariesQuoting(ctx, memories)
+		if err == nil {
+			changes, err = e.change(ctx, slices.Concat(ids, quoting), (*editor).forget)
+		}
+		return err
+	})
+	return changes, err
 }
 
 func (e *editor) forget(ctx context.Context, h *history, change *Change) error {

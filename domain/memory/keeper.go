@@ -89,19 +89,21 @@ func (k *Keeper) update(ctx context.Context, pool string, work func(*editor) err
 	if err != nil {
 		return err
 	}
-	return k.store.Update(ctx, func(tx ports.LocalTx) (err error) {
-		e := &editor{tx: tx, sharing: k.sharing, author: author, now: k.now(), writable: map[ports.PoolID]bool{}}
-		if pool != "" {
-			if e.pool, err = k.sharing.WritablePool(ctx, tx, pool); err != nil {
-				return err
-			}
-		}
-		if e.index, err = recall.NewIndexer(ctx, tx); err != nil {
+	return k.store.Update(ctx, func(tx ports.LocalTx) error { return k.editIn(ctx, tx, author, pool, work) })
+}
+
+func (k *Keeper) editIn(ctx context.Context, tx ports.LocalTx, author ports.PublicKey, pool string, work func(*editor) error) (err error) {
+	e := &editor{tx: tx, sharing: k.sharing, author: author, now: k.now(), writable: map[ports.PoolID]bool{}}
+	if pool != "" {
+		if e.pool, err = k.sharing.WritablePool(ctx, tx, pool); err != nil {
 			return err
 		}
-		if err := work(e); err != nil {
-			return err
-		}
-		return e.index.Flush(ctx)
-	})
+	}
+	if e.index, err = recall.NewIndexer(ctx, tx); err != nil {
+		return err
+	}
+	if err := work(e); err != nil {
+		return err
+	}
+	return e.index.Flush(ctx)
 }

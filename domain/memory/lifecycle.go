@@ -30,26 +30,33 @@ func (k *Keeper) Reopen(ctx context.Context, ids []ports.MemoryID) ([]Change, er
 	return k.change(ctx, ids, (*editor).reopen)
 }
 
+type action func(*editor, context.Context, *history, *Change) error
+
 // change changes all of the memories, or none.
-func (k *Keeper) change(ctx context.Context, ids []ports.MemoryID, act func(*editor, context.Context, *history, *Change) error) ([]Change, error) {
-	changes := make([]Change, len(ids))
-	err := k.update(ctx, "", func(e *editor) error {
-		return e.edit(ctx, ids, func() error {
-			for i, id := range ids {
-				h := e.batch.byID[id]
-				if h == nil {
-					return unknown(id)
-				}
-				if err := act(e, ctx, h, &changes[i]); err != nil {
-					return err
-				}
-				h.settle()
-				changes[i].ID, changes[i].State = id, h.State
-			}
-			return nil
-		})
+func (k *Keeper) change(ctx context.Context, ids []ports.MemoryID, act action) (changes []Change, err error) {
+	err = k.update(ctx, "", func(e *editor) error {
+		changes, err = e.change(ctx, ids, act)
+		return err
 	})
 	return changes, err
+}
+
+func (e *editor) change(ctx context.Context, ids []ports.MemoryID, act action) ([]Change, error) {
+	changes := make([]Change, len(ids))
+	return changes, e.edit(ctx, ids, func() error {
+		for i, id := range ids {
+			h := e.batch.byID[id]
+			if h == nil {
+				return unknown(id)
+			}
+			if err := act(e, ctx, h, &changes[i]); err != nil {
+				return err
+			}
+			h.settle()
+			changes[i].ID, changes[i].State = id, h.State
+		}
+		return nil
+	})
 }
 
 func unknown(id ports.MemoryID) error { return ErrUnknown.Withf("there is no memory %s", id) }

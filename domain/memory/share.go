@@ -45,13 +45,23 @@ func readLinks(ctx context.Context, view ports.LocalView) (map[ports.Project]por
 	return pools, err
 }
 
-// speakers returns the copies that decide a memory's state. One that a team has
-// is the team's to change, whatever the person's own devices hold.
+// speakers returns the copies that decide a memory's state. What the person has
+// given to a team is the team's to change, whatever their own devices hold. A
+// personal copy that is younger speaks for itself, as does one of a text that only
+// a teammate has shared.
 func (h *history) speakers() []ports.Copy {
-	if h.personal == ports.Private || !slices.ContainsFunc(h.pools(), func(pool ports.PoolID) bool { return pool != h.personal }) {
+	if h.personal == ports.Private {
 		return h.copies
 	}
-	return slices.DeleteFunc(slices.Clone(h.copies), func(c ports.Copy) bool { return c.Pool == h.personal })
+	personal := h.copiesIn(h.personal)
+	given := slices.DeleteFunc(slices.Clone(h.copies), func(c ports.Copy) bool {
+		// A copy that another of the person's devices has shared keeps its time.
+		return c.Pool == ports.Private || c.Pool == h.personal ||
+			!slices.ContainsFunc(personal, func(own ports.Copy) bool { return own.Author == c.Author || own.Time.Equal(c.Time) })
+	})
+	return slices.DeleteFunc(slices.Clone(h.copies), func(c ports.Copy) bool {
+		return c.Pool == h.personal && slices.ContainsFunc(given, func(shared ports.Copy) bool { return !shared.Time.Before(c.Time) })
+	})
 }
 
 // Share gives a pool all of these memories or none, and counts those that were
@@ -140,9 +150,8 @@ func (k *Keeper) Unshared(ctx context.Context, project ports.Project, pool strin
 		}
 		return eachBatch(ctx, view, project, func(b *batch) error {
 			for _, h := range b.histories {
-				own := slices.ContainsFunc(h.copies, func(c ports.Copy) bool { return c.Author == self || c.Pool == h.personal })
 				fits := project == ports.AllProjects && h.State != ports.Forgotten || h.State == ports.Active && h.Kind != ports.Summary
-				if own && fits && len(h.copiesIn(id)) == 0 {
+				if h.isOf(self) && fits && len(h.copiesIn(id)) == 0 {
 					found = append(found, h.Memory)
 				}
 			}

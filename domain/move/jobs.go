@@ -1,8 +1,10 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tarnmem/tarn/domain/fence"
@@ -81,26 +83,61 @@ func onMove(act func(context.Context, ports.MoveID) (ports.Move, error), harmles
 
 // Duties keeps a pool from staying down behind a runner that has frozen.
 func (m *Mover) Duties() []job.Duty {
-	return []job.Duty{{Name: "ending moves that are stuck at the fence", Every: time.Second, Run: m.Unstick}}
+	return []job.Duty{{Name: "ending moves that are stuck at the fence", Every: time.Second, Run: m.unstickAll}}
 }
 
-// Unstick ends the moves that have kept a fence closed past any deadline.
-func (m *Mover) Unstick(ctx context.Context) error {
-	stuck := func(move ports.Move) bool {
-		closed := move.State == ports.MoveFencing || move.State == ports.MoveCancelling
-		return closed && m.clock.Now().Sub(move.UpdatedAt) > stuckAfter
+// unstickAll gives each stuck move a goroutine, and looks for more while any is
+// at work, so that a shard which does not answer delays no other's pools.
+func (m *Mover) unstickAll(ctx context.Context) (failures error) {
+	type ending struct {
+		id  ports.MoveID
+		err error
 	}
+	ended, busy := make(chan ending), map[ports.MoveID]bool{}
+	for {
+		stuck, err := m.Stuck(ctx)
+		failures = cmp.Or(failures, err)
+		for _, move := range stuck {
+			if !busy[move.ID] {
+				busy[move.ID] = true
+				go func() { ended <- ending{move.ID, m.Unstick(ctx, move)} }()
+			}
+		}
+		round, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		for len(busy) > 0 && round.Err() == nil {
+			select {
+			case e := <-ended:
+				delete(busy, e.id)
+				failures = cmp.Or(failures, e.err)
+			case <-round.Done():
+			}
+		}
+		if cancel(); len(busy) == 0 {
+			return failures
+		}
+	}
+}
+
+func (m *Mover) isStuck(move ports.Move) bool {
+	closed := move.State == ports.MoveFencing || move.State == ports.MoveCancelling || move.State == ports.MoveFlipped
+	return closed && m.clock.Now().Sub(move.UpdatedAt) > stuckAfter
+}
+
+// Stuck lists the moves that have kept a fence closed past any deadline.
+func (m *Mover) Stuck(ctx context.Context) ([]ports.Move, error) {
 	live, err := m.Live(ctx)
-	for _, move := range live {
-		var failure error
-		if stuck(move) {
-			_, failure = m.cancel(ctx, move.ID, stuck)
-		} else if move.State == ports.MoveFlipped && m.clock.Now().Sub(move.UpdatedAt) > stuckAfter {
-			_, failure = m.Run(ctx, move.ID, func(int64, int64) {})
-		}
-		if !errors.Is(failure, fence.ErrOvertaken) {
-			err = errors.Join(err, failure)
-		}
+	return slices.DeleteFunc(live, func(move ports.Move) bool { return !m.isStuck(move) }), err
+}
+
+// Unstick finishes a stuck move if it has flipped, and otherwise cancels it.
+func (m *Mover) Unstick(ctx context.Context, move ports.Move) (err error) {
+	if move.State == ports.MoveFlipped {
+		_, err = m.Run(ctx, move.ID, func(int64, int64) {})
+	} else {
+		_, err = m.cancel(ctx, move.ID, func(now ports.Move) bool { return m.isStuck(now) && now.State != ports.MoveFlipped })
+	}
+	if errors.Is(err, fence.ErrOvertaken) {
+		return nil
 	}
 	return err
 }

@@ -4,6 +4,7 @@ package nonce
 import (
 	"context"
 	"encoding/binary"
+	"math"
 	"time"
 
 	"github.com/tarnmem/tarn/domain/fence"
@@ -44,20 +45,35 @@ func Check(bucket ports.BucketState, route ports.Route, created, now time.Time) 
 	if err := fence.Check(bucket.Fence, route); err != nil {
 		return err
 	}
+	if reopens := time.Unix(int64(bucket.Pruned+1)*60, 0); reopens.After(now) {
+		now = reopens
+	}
 	if !wire.InWindow(created, now) || MinuteOf(created) <= bucket.Pruned {
-		return wire.ErrExpired
+		return wire.ErrExpired.Wrap(BucketTimeError{now})
 	}
 	return nil
 }
 
-// Prune deletes the nonces whose window has passed, in transactions short
-// enough for requests to get between them.
+// BucketTimeError tells a refused device the time to sign with. A bucket's time is
+// the relay's, but never goes back into the minutes that it has pruned: so it
+// serves on, and replays nothing, after a clock that ran ahead was put right.
+type BucketTimeError struct{ Now time.Time }
+
+func (e BucketTimeError) Error() string {
+	return "its bucket's time is " + e.Now.UTC().Format(time.RFC3339)
+}
+
+// Prune deletes the nonces that lie outside the window, in transactions short
+// enough for requests to get between them. Those ahead of it would otherwise pile
+// up until the clock reached them.
 func Prune(ctx context.Context, store ports.ReplayStore, now time.Time) (total int64, err error) {
-	for {
-		deleted, err := store.Prune(ctx, MinuteOf(now.Add(-wire.Window-grace)), pruneBatch)
-		total += deleted
-		if err != nil || deleted < pruneBatch {
-			return total, err
+	const reach = wire.Window + grace
+	for _, minutes := range [][2]ports.Minute{{0, MinuteOf(now.Add(-reach))}, {MinuteOf(now.Add(reach)) + 1, math.MaxInt64}} {
+		for deleted := int64(pruneBatch); deleted == pruneBatch; total += deleted {
+			if deleted, err = store.Prune(ctx, minutes[0], minutes[1], pruneBatch); err != nil {
+				return total, err
+			}
 		}
 	}
+	return total, nil
 }

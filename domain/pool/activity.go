@@ -69,8 +69,8 @@ func (c *committer) queue() Queue {
 	return queue
 }
 
-func (u *uploads) held() int64 {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.total
+func (b *budget) held() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.total
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/netip"
 
+	"github.com/tarnmem/tarn/domain/route"
 	"github.com/tarnmem/tarn/domain/wire"
 	"github.com/tarnmem/tarn/ports"
 )
@@ -45,7 +46,7 @@ func (r *Relay) verify(request Request) (*call, error) {
 		return nil, err
 	case request.Headers.Incarnation != r.Incarnation().String():
 		return nil, wire.ErrStaleIncarnation
-	case !wire.InWindow(signature.Created, r.clock.Now()):
+	case r.clock.Now().Sub(signature.Created) > wire.Window: // only its bucket knows what is too new
 		return nil, wire.ErrExpired
 	}
 	return &call{Signature: signature}, nil
@@ -61,7 +62,7 @@ func (r *Relay) admitMember(ctx context.Context, pool ports.PoolID, request Requ
 	}
 	c.pool = pool
 	if !r.rosters.knew(pool, c.Device) {
-		err := r.asStranger(request.Peer, func() error {
+		err := r.asStranger(ctx, request.Peer, func() error {
 			err := r.view(ctx, pool, func(state ports.PoolState, view ports.PoolView) error {
 				return r.rosters.authorize(ctx, state, view, c.Device, toRead)
 			})
@@ -74,14 +75,21 @@ func (r *Relay) admitMember(ctx context.Context, pool ports.PoolID, request Requ
 			return nil, err
 		}
 	}
-	if err := r.devices.take(c.Device, r.clock.Now()); err != nil {
-		return nil, err
+	if err = r.devices.take(c.Device, r.clock.Now()); err == nil {
+		err = r.readBody(c, request, maxBody)
 	}
-	if err := r.readBody(c, request, maxBody); err != nil {
+	if err != nil {
 		r.release(c)
-		return nil, err
+		return nil, r.turnAway(ctx, c, err)
 	}
 	return c, nil
+}
+
+// turnAway spends the nonce of a request that is refused for now, so that no
+// recording of it is accepted later. The refusal stands whatever comes of that.
+func (r *Relay) turnAway(ctx context.Context, c *call, refusal error) error {
+	_ = r.spend(context.WithoutCancel(ctx), c)
+	return refusal
 }
 
 func (r *Relay) admitRecovery(ctx context.Context, c *call) error {
@@ -104,17 +112,19 @@ func (r *Relay) admitBearer(ctx context.Context, request Request, maxBody int64,
 		return nil, err
 	}
 	defer r.release(c)
-	err = r.asStranger(request.Peer, func() error {
-		if err := r.readBody(c, request, maxBody); err != nil {
-			return err
-		}
-		return vouch(c)
-	})
+	if err := r.readBody(c, request, maxBody); err != nil {
+		return nil, err
+	}
+	if len(c.body) > maxSmallBody {
+		err = vouch(c) // the room for grafts bounds these, and they would clog the queue
+	} else {
+		err = r.asStranger(ctx, request.Peer, func() error { return vouch(c) })
+	}
 	if err != nil {
 		return nil, err
 	}
 	if err := r.devices.take(c.Device, r.clock.Now()); err != nil {
-		return nil, err
+		return nil, r.turnAway(ctx, c, err)
 	}
 	return c, r.spend(ctx, c)
 }
@@ -132,11 +142,17 @@ func (r *Relay) asMember(ctx context.Context, pool ports.PoolID, request Request
 	return work(c)
 }
 
-// asStranger lets a peer look for its right to be here while it has tokens.
-// Only a refusal costs one.
-func (r *Relay) asStranger(peer Peer, look func() error) error {
+// asStranger lets a peer look for its right to be here. Each refusal costs it a
+// token, and without tokens it queues for one of a few turns. It is never shut
+// out, since behind a proxy everyone is one peer.
+func (r *Relay) asStranger(ctx context.Context, peer Peer, look func() error) error {
 	if r.strangers.exhausted(peer, r.clock.Now()) {
-		return errRateLimited
+		waiting, cancel := context.WithTimeout(ctx, route.Patience)
+		defer cancel()
+		if r.turns.Acquire(waiting, 1) != nil {
+			return errRateLimited
+		}
+		defer r.turns.Release(1)
 	}
 	err := look()
 	if err != nil && !ports.Classify(err).Kind.Retryable() {

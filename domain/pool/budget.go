@@ -7,32 +7,38 @@ import (
 	"github.com/tarnmem/tarn/ports"
 )
 
-// deviceShare is room for the largest request, and a third of [bodyBudget].
-const deviceShare = wire.MaxRequestBytes
+// These bound the relay's memory, whatever its devices send or ask for. A device
+// has room for the largest request, and cannot take everyone's.
+const (
+	deviceShare = wire.MaxRequestBytes
+	budgetBytes = 3 * deviceShare
+)
 
-// uploads counts the bytes of the bodies that the relay holds or expects.
-type uploads struct {
+// A budget counts the bytes of the bodies, or the pages, that are under way.
+type budget struct {
 	mu       sync.Mutex
 	total    int64
 	byDevice map[ports.PublicKey]int64
 }
 
-func (u *uploads) reserve(device ports.PublicKey, bytes int64) bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.total+bytes > bodyBudget || u.byDevice[device]+bytes > deviceShare {
+func newBudget() *budget { return &budget{byDevice: map[ports.PublicKey]int64{}} }
+
+func (b *budget) reserve(device ports.PublicKey, bytes int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.total+bytes > budgetBytes || b.byDevice[device]+bytes > deviceShare {
 		return false
 	}
-	u.total += bytes
-	u.byDevice[device] += bytes
+	b.total += bytes
+	b.byDevice[device] += bytes
 	return true
 }
 
-func (u *uploads) release(device ports.PublicKey, bytes int64) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.total -= bytes
-	if u.byDevice[device] -= bytes; u.byDevice[device] == 0 {
-		delete(u.byDevice, device)
+func (b *budget) release(device ports.PublicKey, bytes int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.total -= bytes
+	if b.byDevice[device] -= bytes; b.byDevice[device] == 0 {
+		delete(b.byDevice, device)
 	}
 }

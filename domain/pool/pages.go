@@ -72,11 +72,11 @@ func (r *Relay) servePage(ctx context.Context, pool ports.PoolID, request Reques
 
 func (r *Relay) sendPage(ctx context.Context, c *call, send func(ports.Page), read pageReader) error {
 	var held int64
-	defer func() { r.pages.Release(held) }()
+	defer func() { r.pages.release(c.Device, held) }()
 	fit := func(sizes []int64, err error) (int64, error) {
 		count, bytes := ports.Fit(sizes, wire.MaxPageBytes)
 		// The page is in memory twice: as rows, and framed.
-		if !r.pages.TryAcquire(2 * bytes) {
+		if !r.pages.reserve(c.Device, 2*bytes) {
 			return 0, wire.ErrBusy
 		}
 		held += 2 * bytes

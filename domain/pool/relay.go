@@ -19,11 +19,9 @@ import (
 	"github.com/tarnmem/tarn/ports"
 )
 
-// These bound the relay's memory, whatever its devices send or ask for.
 const (
-	bodyBudget   = 48 << 20
-	pageBudget   = 48 << 20
-	cachedChains = 64
+	cachedChains  = 64
+	strangerTurns = 2
 )
 
 // Relay serves devices from a set of shards. Any number of relays may share one set.
@@ -39,8 +37,9 @@ type Relay struct {
 
 	devices   *limiter[ports.PublicKey]
 	strangers *limiter[Peer]
-	bodies    *uploads
-	pages     *semaphore.Weighted
+	turns     *semaphore.Weighted // of the strangers that have no tokens
+	bodies    *budget
+	pages     *budget
 	grafts    *semaphore.Weighted // strangers' share of bodies
 	rosters   *rosters
 	chains    *lru.Cache[ports.PoolID, *membership.Chain]
@@ -59,8 +58,9 @@ func NewRelay(ctx context.Context, shards *route.Shards, limit ports.RateLimit, 
 		shards: shards, router: router, clock: clock, log: log, news: newNewsroom(clock), observe: func(Commit) {},
 		devices:    newLimiter[ports.PublicKey](limit),
 		strangers:  newLimiter[Peer](limit),
-		bodies:     &uploads{byDevice: map[ports.PublicKey]int64{}},
-		pages:      semaphore.NewWeighted(pageBudget),
+		bodies:     newBudget(),
+		pages:      newBudget(),
+		turns:      semaphore.NewWeighted(strangerTurns),
 		grafts:     semaphore.NewWeighted(wire.MaxRequestBytes),
 		rosters:    newRosters(),
 		chains:     newCache[ports.PoolID, *membership.Chain](cachedChains),

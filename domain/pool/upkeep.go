@@ -13,6 +13,7 @@ import (
 func (r *Relay) Duties() []job.Duty {
 	return []job.Duty{
 		{Name: "pruning nonces", Every: time.Minute, LeaderOnly: true, Run: r.PruneNonces},
+		{Name: "scrubbing forgotten records", Every: time.Minute, LeaderOnly: true, Limit: time.Hour, Run: r.Scrub},
 		{Name: "collecting statistics", Every: time.Minute, LeaderOnly: true, Run: r.shards.CollectStatistics},
 		{Name: "reloading the configuration", Every: time.Second, Run: r.shards.Refresh},
 	}
@@ -25,4 +26,9 @@ func (r *Relay) PruneNonces(ctx context.Context) error {
 		r.pruned.Add(pruned)
 		return err
 	})
+}
+
+// Scrub clears every pool shard's files of the bodies that were dropped.
+func (r *Relay) Scrub(ctx context.Context) error {
+	return r.shards.Each(ctx, ports.RolePool, func(_ ports.ShardName, db ports.Database) error { return db.Scrubber().Scrub(ctx) })
 }

@@ -57,7 +57,7 @@ func (a *arrival) followsAnother() bool {
 // ID does not cover the body, so a damaged copy can share it with a sound one.
 func (a *arrival) replaces(held ports.Standing) bool {
 	return held == ports.StandingForged && a.Standing != ports.StandingForged ||
-		held == ports.StandingQuarantined && a.Standing == ""
+		(held == ports.StandingQuarantined || held == ports.StandingAbandoned) && a.Standing == ""
 }
 
 // judgeAll verifies and opens arrivals on all cores. Envelopes equal to those

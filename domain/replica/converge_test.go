@@ -39,7 +39,8 @@ type saga struct {
 func (s *saga) add(d *device) {
 	mate := &teammate{device: d}
 	self := func() (ports.PublicKey, error) { return replica.Self(s.t.Context(), d.Store, d.Keys) }
-	d.Applier, mate.keeper = memory.Applier{}, memory.NewKeeper(d.Store, replica.Sharing{}, self, d.clock)
+	mate.keeper = memory.NewKeeper(d.Store, replica.Sharing{}, self, d.clock)
+	d.Applier = mate.keeper.Applier()
 	d.net.moved = s.moved
 	d.net.before = func(string) error {
 		if mate.offline {

@@ -96,3 +96,40 @@ func (s *session) dropEpochs(ctx context.Context, tx ports.LocalTx, lost, kept *
 		return err
 	})
 }
+
+// Abandon takes out of quarantine the records whose keys the pool's chain does not
+// have, which a fork's losing branch leaves in the log, and counts them. They stay
+// in the archive, and count again should their branch return.
+func (d *Device) Abandon(ctx context.Context, pool ports.PoolID) (abandoned int, err error) {
+	s, err := d.reopen(ctx, pool)
+	if err != nil {
+		return 0, err
+	}
+	err = d.Store.Update(ctx, func(tx ports.LocalTx) error {
+		kept, err := s.storedRoster(ctx, tx, s.roster)
+		if err != nil {
+			return err
+		}
+		outline, err := tx.Archive().Outline(ctx, pool)
+		if err != nil {
+			return err
+		}
+		quarantined := slices.DeleteFunc(outline, func(r ports.RecordOutline) bool { return r.Standing != ports.StandingQuarantined })
+		return inBatches(quarantined, func(ids []ports.RecordID) error {
+			records, err := tx.Archive().Records(ctx, pool, ids)
+			if err != nil {
+				return err
+			}
+			records = slices.DeleteFunc(records, func(record ports.ArchivedRecord) bool {
+				e, err := envelope.Parse(record.Envelope)
+				return err != nil || kept.hasEntry(e.Epoch)
+			})
+			for i := range records {
+				records[i].Standing = ports.StandingAbandoned
+			}
+			abandoned += len(records)
+			return tx.ArchiveWriter().Put(ctx, pool, records)
+		})
+	})
+	return abandoned, err
+}

@@ -126,6 +126,9 @@ func (s *session) rejudge(ctx context.Context, tx ports.LocalTx, under *roster, 
 		if records[i].Standing == ports.StandingApplied && a.Standing != "" && a.Author != s.self.Key() {
 			lapsed = append(lapsed, a.ID)
 		}
+		if records[i].Standing == ports.StandingAbandoned && a.Standing == ports.StandingQuarantined {
+			arrivals[i].Standing = ports.StandingAbandoned
+		}
 	}
 	if len(lapsed) > 0 {
 		if err := s.Applier.Retract(ctx, tx, s.pool, lapsed); err != nil {

@@ -48,7 +48,7 @@ var (
 
 // What a sync goes on past, and `status` shows.
 var (
-	ErrQuarantined = ports.NewError(ports.Invalid, "records_quarantined", "", "they are kept, and never recalled; tell the pool's owners and the relay's operator")
+	ErrQuarantined = ports.NewError(ports.Invalid, "records_quarantined", "", "they are kept, and never recalled. After a fork, `tarn repair` clears them; otherwise tell the pool's owners and the relay's operator")
 	ErrPostponed   = ports.NewError(ports.Invalid, "records_postponed", "", "upgrade tarn, then run `tarn sync`")
 	ErrGap         = ports.NewError(ports.Conflict, "history_gap", "", "the relay has lost or withheld records; tell its operator")
 )

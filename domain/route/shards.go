@@ -298,3 +298,6 @@ func (s *Shards) Probe(ctx context.Context, name ports.ShardName, role ports.Rol
 	}
 	return ErrShardDown.Withf("shard %s cannot be used", name).Wrap(err)
 }
+
+// Now returns the time by the relay's clock.
+func (s *Shards) Now() time.Time { return s.clock.Now() }

@@ -42,15 +42,19 @@ func TestReplayMarksWhatItPrunes(t *testing.T) {
 			})
 			failsWith(t, err, errChangedMind)
 		}
-		yields[int64](t, 0)(db.Replay().Prune(t.Context(), 10, 100))
+		yields[int64](t, 0)(db.Replay().Prune(t.Context(), 0, 10, 100))
 		expect(nil, 0, 0, 0)
-		yields[int64](t, 3)(db.Replay().Prune(t.Context(), 20, 3))
+		yields[int64](t, 3)(db.Replay().Prune(t.Context(), 0, 20, 3))
 		expect(nonces[:3], 11, 10, 0)
-		yields[int64](t, 1)(db.Replay().Prune(t.Context(), 20, 3))
+		yields[int64](t, 1)(db.Replay().Prune(t.Context(), 0, 20, 3))
 		expect(nonces[:4], 11, 12, 0)
 
 		commitBatch(t, db, ports.BatchQuery{Nonces: nonces[:1]}, ports.BatchChange{})
-		yields[int64](t, 1)(db.Replay().Prune(t.Context(), 20, 3))
+		yields[int64](t, 1)(db.Replay().Prune(t.Context(), 0, 20, 3))
 		expect(nonces[:4], 11, 12, 0) // a mark never goes back
+
+		commitBatch(t, db, ports.BatchQuery{Nonces: nonces}, ports.BatchChange{})
+		yields[int64](t, 1)(db.Replay().Prune(t.Context(), 20, math.MaxInt64, 3))
+		expect(nonces[4:], 11, 12, 20)
 	})
 }

@@ -124,3 +124,24 @@ func TestNewSystemIsAcceptedOnlyOnALoneHost(t *testing.T) {
 	tarn(t, home, accept, 0, "Accepted")
 	must(t, addPool(t.Context(), db))
 }
+
+func TestAStandbyWithoutANameConfirmsNothing(t *testing.T) {
+	t.Parallel()
+	primary, standby := startPair(t)
+	primary.set("synchronous_standby_names", "absent")
+	db := open(t, newHome(t), ports.DatabaseConfig{URL: urlOf(primary, standby)})
+	released := inBackground(func() error { return addPool(t.Context(), db) })
+	primary.awaitWaiting(1)
+	primary.set("synchronous_standby_names", "ANY 1 (absent, *)")
+	wantError(t, <-released, ports.ErrOutcomeUnknown)
+
+	wantError(t, db.Health(t.Context()).Problem, ports.ErrNoStandby)
+	if err := addPool(briefly(t), db); err == nil || primary.pools() != 1 {
+		t.Fatalf("a write got %v, and left %d pools", err, primary.pools())
+	}
+	must(t, addPool(t.Context(), open(t, newHome(t), asynchronous(urlOf(primary, standby)))))
+
+	held := inBackground(func() error { return addPool(t.Context(), db) })
+	primary.set("synchronous_standby_names", "standby")
+	must(t, <-held)
+}

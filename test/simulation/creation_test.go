@@ -112,10 +112,23 @@ func TestADroppedCreationIsNotAcknowledged(t *testing.T) {
 			inCreation(t, func(c creation) {
 				c.wantError(c.send(c.relay(once(func() bool { return when(c) }, c.drop))), ports.ErrBusy)
 				c.must(c.send(c.healthy))
+				c.runJobs(c.healthy)
 				c.wantServed()
 			})
 		})
 	}
+}
+
+func TestWhatADroppedCreationLeftIsDeleted(t *testing.T) {
+	t.Parallel()
+	inCreation(t, func(c creation) {
+		_ = c.send(c.relay(once(func() bool { return len(c.serving()) > 0 }, c.drop)))
+		pools := c.databases[c.serving()[0]].Pools()
+		c.runJobs(c.healthy)
+		c.wantError(pools.View(c.t.Context(), c.genesis.PoolID(), func(ports.PoolState, ports.PoolView) error { return nil }), ports.ErrNoRow)
+		c.must(c.send(c.healthy))
+		c.wantServed()
+	})
 }
 
 func TestWhatADroppedCreationLeftIsNotCounted(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tarnmem/tarn/domain/fence"
@@ -252,15 +253,50 @@ func TestUnstickEndsAMoveThatIsFrozenAtTheFence(t *testing.T) {
 		s.try(t, func(at trial) {
 			_, err := at.freezeAtFence(func() {
 				time.Sleep(time.Second)
-				if at.must(at.healthy.Unstick(at.t.Context())); !at.fenced() {
+				if at.must(at.healthy.unstick(at.t.Context())); !at.fenced() {
 					at.t.Error("a move was ended within its deadline")
 				}
 				time.Sleep(5 * time.Second)
-				at.must(at.healthy.Unstick(at.t.Context()))
+				at.must(at.healthy.unstick(at.t.Context()))
 				at.ledger.writeAll(at.healthy)
 			})
 			at.wantError(err, move.ErrCancelled)
 		})
+	})
+}
+
+func TestAShardThatHangsDelaysNoOtherStuckMove(t *testing.T) {
+	t.Parallel()
+	movingAPool.try(t, func(at trial) {
+		_, err := at.freezeAtFence(func() {
+			ctx, answer := at.t.Context(), make(chan struct{})
+			live, err := at.healthy.Live(ctx)
+			at.must(err)
+			hung := live[0]
+			hung.ID, hung.Pool, hung.Source = 0, &ports.PoolID{1}, "east"
+			put := func() {
+				at.must(at.healthy.shards.Control().Update(ctx, func(tx ports.ControlTx) error { return tx.Moves.Put(ctx, hung) }))
+			}
+			put()
+			watcher := at.command(func(_ context.Context, c call) error {
+				if c.shard == hung.Source {
+					<-answer
+					return errInjected
+				}
+				return c.run()
+			})
+			time.Sleep(6 * time.Second)
+			ended := make(chan error)
+			go func() { ended <- watcher.Duties()[0].Run(ctx) }()
+			if synctest.Wait(); at.fenced() {
+				at.t.Error("the pool waits for another's shard")
+			}
+			close(answer)
+			at.wantError(<-ended, errInjected)
+			hung.State = ports.MoveCancelled
+			put()
+		})
+		at.wantError(err, move.ErrCancelled)
 	})
 }
 

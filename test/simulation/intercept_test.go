@@ -95,9 +95,9 @@ func (s replayStore) Read(ctx context.Context, buckets []ports.Bucket) (states m
 	return states, nonces, err
 }
 
-func (s replayStore) Prune(ctx context.Context, before ports.Minute, limit int64) (deleted int64, _ error) {
+func (s replayStore) Prune(ctx context.Context, first, before ports.Minute, limit int64) (deleted int64, _ error) {
 	err := s.db.write(ctx, "Replay.Prune", func() (err error) {
-		deleted, err = s.ReplayStore.Prune(ctx, before, limit)
+		deleted, err = s.ReplayStore.Prune(ctx, first, before, limit)
 		return err
 	})
 	return deleted, err

@@ -187,7 +187,7 @@ func (l *ledger) prune(p *process, shard ports.ShardName) error {
 		}
 		before = nonce.MinuteOf(l.signedAt)
 	})
-	_, err = db.Replay().Prune(l.w.t.Context(), before, 1000)
+	_, err = db.Replay().Prune(l.w.t.Context(), 0, before, 1000)
 	return err
 }
 

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -73,7 +74,7 @@ func simulate(t *testing.T, seed uint64, total *tally) (trace []string) {
 		// Whatever was left behind, a relay's own watch brings everything back.
 		relay := w.relay(direct)
 		time.Sleep(6 * time.Second)
-		w.must(relay.Unstick(w.t.Context()))
+		w.must(relay.unstick(w.t.Context()))
 		w.ownership.wantServing()
 		s.count(relay, total)
 		w.finish(relay)
@@ -109,7 +110,7 @@ func (s *simulation) run() {
 		_, err := p.Cleanup(s.t.Context(), s.someMove(random))
 		return err
 	})
-	s.cast("watch", false, 80, func(p *process, _ *rand.Rand) error { return p.Unstick(s.t.Context()) })
+	s.cast("watch", false, 80, func(p *process, _ *rand.Rand) error { return p.unstick(s.t.Context()) })
 	for s.step < steps && !s.t.Failed() {
 		s.next()
 	}
@@ -221,4 +222,13 @@ func (s *simulation) count(p *process, total *tally) {
 			total.cancelled.Add(1)
 		}
 	}
+}
+
+// unstick takes the moves in turn, so that only the seed decides the order of calls.
+func (p *process) unstick(ctx context.Context) error {
+	stuck, err := p.Stuck(ctx)
+	for _, move := range stuck {
+		err = errors.Join(err, p.Unstick(ctx, move))
+	}
+	return err
 }

@@ -153,6 +153,15 @@ func (q *Queries) OfferListChanged(ctx context.Context, arg OfferListChangedPara
 	return items, nil
 }
 
+const PoolDelete = `-- name: PoolDelete :exec
+DELETE FROM pools WHERE id = $1
+`
+
+func (q *Queries) PoolDelete(ctx context.Context, id []byte) error {
+	_, err := q.db.Exec(ctx, PoolDelete, id)
+	return err
+}
+
 const RecordDelete = `-- name: RecordDelete :exec
 DELETE FROM records WHERE pool = $1 AND seq > $2 AND seq <= $3
 `

@@ -120,7 +120,7 @@ func (q *Queries) NonceNextMinute(ctx context.Context, after int64) (int64, erro
 const NoncePrune = `-- name: NoncePrune :one
 WITH deleted AS (
   DELETE FROM nonces WHERE ctid = ANY(ARRAY(
-    SELECT ctid FROM nonces WHERE minute < $1::bigint ORDER BY minute, bucket, hash LIMIT $2::bigint))
+    SELECT ctid FROM nonces WHERE minute >= $1::bigint AND minute < $2::bigint ORDER BY minute, bucket, hash LIMIT $3::bigint))
   RETURNING minute, bucket
 ), marked AS (
   UPDATE buckets SET pruned_minute = newest.minute
@@ -131,12 +131,13 @@ SELECT count(*) FROM deleted
 `
 
 type NoncePruneParams struct {
+	First  int64
 	Before int64
 	Most   int64
 }
 
 func (q *Queries) NoncePrune(ctx context.Context, arg NoncePruneParams) (int64, error) {
-	row := q.db.QueryRow(ctx, NoncePrune, arg.Before, arg.Most)
+	row := q.db.QueryRow(ctx, NoncePrune, arg.First, arg.Before, arg.Most)
 	var count int64
 	err := row.Scan(&count)
 	return count, err

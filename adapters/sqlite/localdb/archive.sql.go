@@ -31,7 +31,7 @@ func (q *Queries) ArchiveCountGaps(ctx context.Context, pool []byte) (int64, err
 
 const archiveCountUnapplied = `-- name: ArchiveCountUnapplied :one
 SELECT count(CASE WHEN standing = 'postponed' THEN 1 END) AS postponed, count(*) AS unapplied
-FROM replica_records WHERE pool = ?1 AND standing <> 'applied'
+FROM replica_records WHERE pool = ?1 AND standing <> 'applied' AND standing <> 'abandoned'
 `
 
 type ArchiveCountUnappliedRow struct {

@@ -162,6 +162,15 @@ func (q *Queries) OfferListChanged(ctx context.Context, arg OfferListChangedPara
 	return items, nil
 }
 
+const poolDelete = `-- name: PoolDelete :exec
+DELETE FROM pools WHERE id = ?1
+`
+
+func (q *Queries) PoolDelete(ctx context.Context, id []byte) error {
+	_, err := q.db.ExecContext(ctx, poolDelete, id)
+	return err
+}
+
 const recordDelete = `-- name: RecordDelete :exec
 DELETE FROM records WHERE pool = ?1 AND seq > ?2 AND seq <= ?3
 `

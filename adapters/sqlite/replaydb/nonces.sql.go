@@ -72,17 +72,24 @@ func (q *Queries) NonceDelete(ctx context.Context, arg NonceDeleteParams) error 
 }
 
 const nonceDeleteUpTo = `-- name: NonceDeleteUpTo :exec
-DELETE FROM nonces WHERE (minute, bucket, hash) <= (CAST(?1 AS INTEGER), CAST(?2 AS INTEGER), CAST(?3 AS INTEGER))
+DELETE FROM nonces WHERE minute >= CAST(?1 AS INTEGER)
+  AND (minute, bucket, hash) <= (CAST(?2 AS INTEGER), CAST(?3 AS INTEGER), CAST(?4 AS INTEGER))
 `
 
 type NonceDeleteUpToParams struct {
+	First  int64
 	Minute int64
 	Bucket int64
 	Hash   int64
 }
 
 func (q *Queries) NonceDeleteUpTo(ctx context.Context, arg NonceDeleteUpToParams) error {
-	_, err := q.db.ExecContext(ctx, nonceDeleteUpTo, arg.Minute, arg.Bucket, arg.Hash)
+	_, err := q.db.ExecContext(ctx, nonceDeleteUpTo,
+		arg.First,
+		arg.Minute,
+		arg.Bucket,
+		arg.Hash,
+	)
 	return err
 }
 
@@ -120,17 +127,18 @@ func (q *Queries) NonceList(ctx context.Context, arg NonceListParams) ([]Nonce, 
 }
 
 const nonceListOldest = `-- name: NonceListOldest :many
-SELECT minute, bucket, hash FROM nonces WHERE minute < ?1 ORDER BY minute, bucket, hash LIMIT ?2
+SELECT minute, bucket, hash FROM nonces WHERE minute >= ?1 AND minute < ?2 ORDER BY minute, bucket, hash LIMIT ?3
 `
 
 type NonceListOldestParams struct {
+	First  int64
 	Before int64
 	Most   int64
 }
 
 // SQLite cannot delete inside a WITH, so pruning is three statements.
 func (q *Queries) NonceListOldest(ctx context.Context, arg NonceListOldestParams) ([]Nonce, error) {
-	rows, err := q.db.QueryContext(ctx, nonceListOldest, arg.Before, arg.Most)
+	rows, err := q.db.QueryContext(ctx, nonceListOldest, arg.First, arg.Before, arg.Most)
 	if err != nil {
 		return nil, err
 	}

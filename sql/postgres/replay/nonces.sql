@@ -10,7 +10,7 @@ DELETE FROM nonces WHERE minute = @minute AND bucket = @bucket AND hash = @hash;
 -- name: NoncePrune :one
 WITH deleted AS (
   DELETE FROM nonces WHERE ctid = ANY(ARRAY(
-    SELECT ctid FROM nonces WHERE minute < @before::bigint ORDER BY minute, bucket, hash LIMIT @most::bigint))
+    SELECT ctid FROM nonces WHERE minute >= @first::bigint AND minute < @before::bigint ORDER BY minute, bucket, hash LIMIT @most::bigint))
   RETURNING minute, bucket
 ), marked AS (
   UPDATE buckets SET pruned_minute = newest.minute

@@ -9,7 +9,7 @@ ORDER BY id LIMIT @most;
 
 -- name: ArchiveCountUnapplied :one
 SELECT count(CASE WHEN standing = 'postponed' THEN 1 END) AS postponed, count(*) AS unapplied
-FROM replica_records WHERE pool = @pool AND standing <> 'applied';
+FROM replica_records WHERE pool = @pool AND standing <> 'applied' AND standing <> 'abandoned';
 
 -- name: ArchiveCountGaps :one
 SELECT count(*) FROM replica_records r

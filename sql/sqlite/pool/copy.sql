@@ -27,3 +27,6 @@ DELETE FROM devices WHERE pool = @pool;
 
 -- name: OfferDeleteAll :exec
 DELETE FROM offers WHERE pool = @pool;
+
+-- name: PoolDelete :exec
+DELETE FROM pools WHERE id = @id;

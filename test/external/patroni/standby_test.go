@@ -44,9 +44,8 @@ func TestOnlyAWALReceiverIsLeft(t *testing.T) {
 	must(t, s.Leader.Spawn(filepath.Join(s.Bin, "pg_receivewal"), "--synchronous", "--directory", t.TempDir(), "--dbname", s.Leader.ReplicationURL()))
 	s.loseStandbys()
 	s.awaitFindings("fail too_few_standbys", "warn any_standby")
-	s.awaitProgress()
+	s.refusesWrites(s.relays...)
 
-	// No standby has those commits, so none may be promoted.
 	must(t, s.Leader.Kill(patronitest.Postgres, "pg_receivewal"))
 	s.regainStandbys()
 	s.recovered()
