@@ -11,10 +11,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"github.com/jackc/pgx/v5"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -32,6 +34,8 @@ type Options struct {
 	// Partitionable gives each node a network of its own, in place of a loopback
 	// address. It needs [Isolate].
 	Partitionable bool
+	// Thrifty slows the heartbeats of etcd and Patroni, which are most of an idle cluster's work.
+	Thrifty bool
 }
 
 // A Cluster is three nodes, whose processes end at Close, or when this process ends in any way.
@@ -43,6 +47,7 @@ type Cluster struct {
 	// URL is the database's, as in that file.
 	URL string
 
+	subnet  string
 	secrets struct {
 		RestAPI    struct{ Authentication account }
 		PostgreSQL struct {
@@ -72,13 +77,13 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 }
 
 func (c *Cluster) start(ctx context.Context) error {
-	subnet := fmt.Sprintf("127.%d.%d", 1+rand.N(250), rand.N(250))
+	c.subnet = fmt.Sprintf("127.%d.%d", 1+rand.N(250), rand.N(250))
 	if c.Partitionable {
-		subnet = fmt.Sprintf("10.0.%d", subnets.Add(1))
+		c.subnet = fmt.Sprintf("10.0.%d", subnets.Add(1))
 	}
 	command := []string{c.Tarn, "ha", "init", c.Home, "--bin-dir", c.Bin, "--data-dir", c.Dir}
 	for i := 1; i <= 3; i++ {
-		n := &Node{Name: fmt.Sprint("db-", i), Address: fmt.Sprint(subnet, ".", i), cluster: c}
+		n := &Node{Name: fmt.Sprint("db-", i), Address: fmt.Sprint(c.subnet, ".", i), cluster: c}
 		n.Dir = filepath.Join(c.Home, n.Name)
 		c.Nodes, command = append(c.Nodes, n), append(command, "--node", n.Name+"="+n.Address)
 	}
@@ -89,12 +94,12 @@ func (c *Cluster) start(ctx context.Context) error {
 		return err
 	}
 	for _, n := range c.Nodes {
-		if err := n.boot(c.Partitionable); err != nil {
+		if err := errors.Join(n.economize(), n.boot(c.Partitionable)); err != nil {
 			return err
 		}
 	}
 	if c.Partitionable {
-		if err := c.bridge(subnet); err != nil {
+		if err := c.bridge(); err != nil {
 			return err
 		}
 	}
@@ -132,6 +137,15 @@ func (c *Cluster) readFiles() error {
 	c.URL = config.Database.Relay.Control.URL
 	forPatroni, err := os.ReadFile(c.Nodes[0].PatroniFile())
 	return errors.Join(err, yaml.Unmarshal(forPatroni, &c.secrets))
+}
+
+func (n *Node) economize() error {
+	if !n.cluster.Thrifty {
+		return nil
+	}
+	return errors.Join(
+		run("", "sed", "-i", "$a heartbeat-interval: 600\\nelection-timeout: 3000", filepath.Join(n.Dir, "etcd.yml")),
+		run("", "sed", "-i", "s/loop_wait: 1$/loop_wait: 4/", n.PatroniFile()))
 }
 
 // PatroniFile is the path of the node's patroni.yml.
@@ -185,10 +199,24 @@ func (c *Cluster) Close() (err error) {
 	return err
 }
 
+// Connect reaches a URL's primary behind tarn's back.
+func Connect(ctx context.Context, url string) (*pgx.Conn, error) {
+	separator := "?"
+	if strings.Contains(url, "?") {
+		separator = "&"
+	}
+	config, err := pgx.ParseConfig(url + separator + "target_session_attrs=primary&connect_timeout=3")
+	if err != nil {
+		return nil, err
+	}
+	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
+	return pgx.ConnectConfig(ctx, config)
+}
+
 // Await polls for what another process is to bring about, and returns the last
 // reason why it has not.
 func Await(ctx context.Context, reached func() error) error {
 	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, reached() },
-		backoff.WithBackOff(backoff.NewConstantBackOff(200*time.Millisecond)), backoff.WithMaxElapsedTime(patience))
+		backoff.WithBackOff(&backoff.ExponentialBackOff{InitialInterval: 200 * time.Millisecond, Multiplier: 1.1, MaxInterval: time.Second}), backoff.WithMaxElapsedTime(patience))
 	return err
 }

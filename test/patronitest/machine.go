@@ -37,21 +37,23 @@ echo; while read -r line; do eval "$line"; done`
 // does, at the latest with this process, and the kernel then kills the rest.
 type machine struct {
 	// Dir is the working folder of its programs, and holds their logs.
-	Dir     string
-	unshare *exec.Cmd
-	input   io.WriteCloser
+	Dir        string
+	unshare    *exec.Cmd
+	input      io.WriteCloser
+	ownNetwork bool
 }
 
 func (m *machine) boot(ownNetwork bool) (err error) {
 	flags := append([]string{"--pid", "--fork", "--mount-proc", "--kill-child"}, asNobody...)
-	if ownNetwork {
+	if m.ownNetwork = ownNetwork; ownNetwork {
 		flags = append(flags, "--net")
 	}
 	var complaints strings.Builder
 	m.unshare = exec.Command("unshare", append(flags, "bash", "-c", shellScript)...)
 	m.unshare.Dir, m.unshare.Stderr = m.Dir, &complaints
-	m.unshare.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + m.Dir}
-	m.unshare.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of Ctrl-C's reach
+	m.unshare.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + m.Dir, "TARN_HOME=" + m.Dir}
+	// Out of Ctrl-C's reach, and scheduled apart from the load that it serves.
+	m.unshare.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if m.input, err = m.unshare.StdinPipe(); err != nil {
 		return err
 	}
@@ -113,6 +115,15 @@ func (m *machine) processes() ([]process, error) {
 		found = append(found, children[found[i].id]...)
 	}
 	return found[1:], nil
+}
+
+// ProcessID finds a program's first process, and fails if it has none.
+func (m *machine) ProcessID(program Program) (int, error) {
+	all, err := m.processes()
+	if i := slices.IndexFunc(all, running([]Program{program})); i >= 0 {
+		return all[i].id, nil
+	}
+	return 0, errors.Join(fmt.Errorf("%s is not running", program), err)
 }
 
 // A choice picks among a machine's processes.

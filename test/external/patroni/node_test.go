@@ -50,7 +50,7 @@ func (s *scene) holdMove(at gate) heldMove {
 	s.await(func() error { return s.moveUnlessThere(s.roving.owner.Pool, far) }) // so that far has a row
 	s.await(func() error { return s.moveUnlessThere(s.roving.owner.Pool, near) })
 	s.awaitMoves()
-	keeper, err := connect(s.Context(), s.databases[far])
+	keeper, err := patronitest.Connect(s.Context(), s.databases[far])
 	must(s.T, err)
 	_, err = keeper.Exec(s.Context(), fmt.Sprintf(gateTrigger, at))
 	must(s.T, err)

@@ -14,8 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/tarnmem/tarn/domain/wire"
 	"github.com/tarnmem/tarn/ports"
 	"github.com/tarnmem/tarn/test/patronitest"
@@ -96,16 +94,6 @@ func (s *scene) moveUnlessThere(id ports.PoolID, shard string) error {
 	return s.try(nil, "move", "pool", id.String(), shard)
 }
 
-// connect reaches a URL's primary behind tarn's back.
-func connect(ctx context.Context, url string) (*pgx.Conn, error) {
-	config, err := pgx.ParseConfig(url + either(strings.Contains(url, "?"), "&", "?") + "target_session_attrs=primary&connect_timeout=3")
-	if err != nil {
-		return nil, err
-	}
-	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
-	return pgx.ConnectConfig(ctx, config)
-}
-
 func either[T any](condition bool, yes, no T) T {
 	if condition {
 		return yes
@@ -117,7 +105,7 @@ func either[T any](condition bool, yes, no T) T {
 func (o operator) sql(url, statement string, targets ...any) error {
 	ctx, cancel := context.WithTimeout(o.Context(), time.Minute)
 	defer cancel()
-	conn, err := connect(ctx, url)
+	conn, err := patronitest.Connect(ctx, url)
 	if err != nil {
 		return err
 	}
