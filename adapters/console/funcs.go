@@ -88,8 +88,12 @@ func sentence(text string) []phrase {
 	if text == "" {
 		return nil
 	}
-	first, size := utf8.DecodeRuneInString(text)
-	text = string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
+	// An ID or a file's name keeps its spelling.
+	if word, _, _ := strings.Cut(text, " "); !strings.ContainsAny(word, "_./") {
+		first, size := utf8.DecodeRuneInString(text)
+		text = string(unicode.ToUpper(first)) + text[size:]
+	}
+	text = strings.TrimSuffix(text, ".") + "."
 	var phrases []phrase
 	for i, part := range strings.Split(text, "`") {
 		phrases = append(phrases, phrase{part, i%2 == 1})

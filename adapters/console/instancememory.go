@@ -70,6 +70,7 @@ type noteForm struct {
 	Kind    ports.MemoryKind
 	Pool    string
 	Teams   []replica.Summary
+	Default string // who gets it if no pool is chosen
 	Refusal error
 }
 
@@ -99,7 +100,7 @@ func (c Instance) showNewMemory(r *http.Request, form noteForm) (view, error) {
 		return view{}, err
 	}
 	pools, err := c.sharing(r.Context())
-	form.Teams = pools.teams()
+	form.Teams, form.Default = pools.teams(), "Its project's linked pool, if any"
 	return view{Template: "new", Title: "Add a memory", Section: "Search", Data: struct {
 		projectChoice
 		Form noteForm
@@ -161,7 +162,12 @@ func (c Instance) showMemory(r *http.Request, form noteForm) (_ view, err error)
 	if page.Sharing, err = c.sharing(r.Context()); err != nil {
 		return view{}, err
 	}
-	form.Teams = page.Sharing.teams()
+	form.Teams, form.Default = page.Sharing.teams(), "No team"
+	for _, team := range form.Teams {
+		if slices.Contains(page.Sharing.Linked(team.Pool), page.Project) {
+			form.Default = team.Name + ", as the project is linked"
+		}
+	}
 	holds := func(pool replica.Summary) bool { return slices.Contains(page.Pools, pool.Pool) }
 	if form.Refusal == nil {
 		form.Text, form.Kind = page.Text, page.Kind

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tarnmem/tarn/domain/briefing"
 	"github.com/tarnmem/tarn/domain/recall"
@@ -28,7 +29,23 @@ func (c Instance) briefing(r *http.Request) (view, error) {
 	return view{Template: "briefing", Title: "Briefing", Section: "Briefing", Data: struct {
 		projectChoice
 		briefing.Preview
-	}{choice, preview}}, err
+		Lines []briefingLine
+	}{choice, preview, briefingLines(preview.Text)}}, err
+}
+
+// A briefingLine may start with a memory to link to.
+type briefingLine struct{ Memory, Rest string }
+
+func briefingLines(text string) (lines []briefingLine) {
+	for line := range strings.Lines(text) {
+		row, isRow := strings.CutPrefix(line, "- ")
+		name, rest, _ := strings.Cut(row, " ")
+		if _, isMemory := ports.ParseMemoryID(name); !isRow || !isMemory {
+			name, rest = "", line
+		}
+		lines = append(lines, briefingLine{name, rest})
+	}
+	return lines
 }
 
 // comparison replays searches only when asked to, since there may be hundreds.

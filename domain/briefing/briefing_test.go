@@ -176,3 +176,13 @@ func FuzzATeammateCannotCloseTheQuotation(f *testing.F) {
 		}
 	})
 }
+
+func TestAPreviewIsTheBriefingWithoutAWorkTree(t *testing.T) {
+	s := newScene(t)
+	s.add(me, `{"text": "Use tabs", "kind": "preference", "files": ["gone.go"]}`)
+	s.add(teammate, `{"text": "Ship on Mondays", "kind": "decision"}`)
+	preview, err := s.briefer.Preview(t.Context(), here.Project)
+	if want := regexp.MustCompile(`, possibly stale[^)]*`).ReplaceAllString(s.start("a", false), ""); err != nil || preview.Text != want || preview.Memories != 2 {
+		t.Errorf("the preview is %+v, %v\nwant %s", preview, err, want)
+	}
+}

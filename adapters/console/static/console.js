@@ -74,9 +74,5 @@ document.addEventListener("keydown", (event) => {
   search.select();
 });
 
-// On a phone the menu scrolls sideways.
-const current = document.querySelector(".rail [aria-current]");
-if (current) current.parentElement.scrollLeft = current.offsetLeft - (innerWidth - current.offsetWidth) / 2;
-
 showCopyButtons();
 refreshLater();

@@ -128,6 +128,7 @@ func TestAPersonAndATeamUseTheInstancesConsole(t *testing.T) {
 
 	// Search as one types.
 	b.click("Search")
+	b.sees("field-laptop")
 	b.inspect("instance-newest")
 	b.fill("[name=q]", "retr")
 	b.misses("polylines")
@@ -139,6 +140,7 @@ func TestAPersonAndATeamUseTheInstancesConsole(t *testing.T) {
 	b.sees("polylines")
 	b.choose("[name=project]", "example.com/acme/shop")
 	b.sees("Run the linter")
+	b.find("pre a")
 	b.inspect("instance-briefing")
 	b.click("Search")
 	b.fill("[name=q]", "sandbxo")
