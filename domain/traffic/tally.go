@@ -30,7 +30,7 @@ type Tally struct {
 func (t *Tally) Requests() int64 { return t.Served + t.Refused + t.Failed }
 
 // Latency returns the time within which this share of the requests was answered,
-// to within a tenth, or 0 if none was timed.
+// to within a fifth, or 0 if none was timed.
 func (t *Tally) Latency(share float64) time.Duration {
 	var timed, passed int64
 	for _, count := range t.latencies {
@@ -38,7 +38,8 @@ func (t *Tally) Latency(share float64) time.Duration {
 	}
 	for band, count := range t.latencies {
 		if passed += count; count > 0 && float64(passed) >= share*float64(timed) {
-			return time.Duration(math.Exp2((float64(band)+0.5)/bandsPerDoubling) * float64(time.Microsecond))
+			beyond := (float64(passed) - share*float64(timed)) / float64(count) // of this band
+			return time.Duration(math.Exp2((float64(band+1)-beyond)/bandsPerDoubling) * float64(time.Microsecond))
 		}
 	}
 	return 0

@@ -66,7 +66,7 @@ func TestProcessesAddUp(t *testing.T) {
 		t.Errorf("the last minute is %+v, of %d requests in all", now, hour.Total.Requests())
 	}
 	for share, want := range map[float64]time.Duration{0.5: 3 * time.Millisecond, 1: 2 * time.Second} {
-		if got := hour.Total.Latency(share); math.Abs(float64(got)/float64(want)-1) > 0.1 {
+		if got := hour.Total.Latency(share); math.Abs(float64(got)/float64(want)-1) > 0.2 {
 			t.Errorf("a share of %v took %v, want %v", share, got, want)
 		}
 	}

@@ -139,7 +139,7 @@ func loseAShard(b *tab, s *relayScene, inside *relaytest.Relay, owner *relaytest
 	b.click("Overview")
 	b.sees("Shard west does not answer")
 	b.click("Replication")
-	b.sees("No host takes writes")
+	b.sees("no host takes writes")
 	b.misses(databasePassword)
 	b.inspect("relay-replication")
 
