@@ -61,7 +61,7 @@ func (c consoleCommand) show(terminal *Terminal, link ConsoleLink, attended bool
 
 // openBrowser waits only briefly: an opener may last as long as its browser.
 func openBrowser(terminal *Terminal, url string) {
-	browser.Stdout, browser.Stderr = nil, nil //nolint:reassign // the package's way to silence the opener
+	browser.Stdout, browser.Stderr = nil, nil // silences the opener
 	opened := make(chan error, 1)
 	go func() { opened <- browser.OpenURL(url) }()
 	select {

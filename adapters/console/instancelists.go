@@ -149,11 +149,11 @@ func (c Instance) listMatches(r *http.Request, results *searchResults) error {
 		request.Query = results.Query
 		found, err = c.Searcher.Search(r.Context(), request)
 	}
-	marked := request.Query
+	marked := []string{request.Query}
 	for _, correction := range found.Corrections {
-		marked += " " + correction.Nearest
+		marked = append(marked, correction.Nearest)
 	}
-	results.Rows, results.Corrections, results.Pager = results.rows(found.Memories, marked), found.Corrections, pagerOf(r, "cursor", string(found.Next))
+	results.Rows, results.Corrections, results.Pager = results.rows(found.Memories, strings.Join(marked, " ")), found.Corrections, pagerOf(r, "cursor", string(found.Next))
 	if found.Partial && request.Quick {
 		results.Deeper = linkWith(r, "deep", "1", "cursor")
 	}
