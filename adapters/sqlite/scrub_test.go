@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"testing"
 )
@@ -26,17 +27,20 @@ func newNotes(t *testing.T, setup string) notes {
 	n.must(n.db.borrow(t.Context(), n.db.writer, func(c *conn) error {
 		return c.script(t.Context(), setup+"CREATE TABLE notes (id INTEGER PRIMARY KEY, body BLOB)")
 	}))
-	n.must(n.db.write(t.Context(), func(c *conn) error {
+	return n
+}
+
+func (n notes) fill() {
+	n.must(n.db.write(n.Context(), func(c *conn) error {
 		return each(n.random.Perm(noteCount), func(id int) error {
 			length := 5 + n.random.IntN(100)
 			if id%50 == 0 {
 				length *= 40 // past a page
 			}
-			_, err := c.ExecContext(t.Context(), "INSERT INTO notes VALUES (?, ?)", id, bytes.Repeat([]byte(noteOf(id)), length))
+			_, err := c.ExecContext(n.Context(), "INSERT INTO notes VALUES (?, ?)", id, bytes.Repeat([]byte(noteOf(id)), length))
 			return err
 		})
 	}))
-	return n
 }
 
 func noteOf(id int) string { return fmt.Sprintf("<note%04d>", id) }
@@ -101,6 +105,7 @@ func TestAScrubClearsWhatSecureDeleteLeaves(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			n := newNotes(t, setup)
+			n.fill()
 			n.wantOwed(false)
 			n.erase(noteCount)
 			if erased, _ := n.inFiles(); erased == 0 {
@@ -121,15 +126,17 @@ func TestAScrubClearsWhatSecureDeleteLeaves(t *testing.T) {
 func TestAScrubClearsThePagesWrittenDuringItsSearch(t *testing.T) {
 	t.Parallel()
 	n := newNotes(t, "")
-	n.erase(1)
+	n.erase(0)
 	// With the writer in hand, the scrub gets as far as its snapshot.
 	writer, done := <-n.db.writer, make(chan error)
 	go func() { done <- n.db.Scrubber().Scrub(t.Context()) }()
+	for n.db.waits.Load() == 0 {
+		runtime.Gosched()
+	}
 	other := n
 	other.db = openFile(t, n.db.path, true)
-	for range 20 {
-		other.erase(noteCount / 20)
-	}
+	other.fill()
+	other.erase(noteCount)
 	n.must(other.db.Close())
 	n.db.writer <- writer
 	n.must(<-done)
