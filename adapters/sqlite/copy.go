@@ -124,7 +124,7 @@ func (s copyStore) Claim(_ context.Context, work func() error) error {
 	if err := os.MkdirAll(filepath.Dir(s.db.path), 0o700); err != nil {
 		return s.db.translate(err)
 	}
-	lock := flock.New(s.db.path + "-copy.lock")
+	lock := flock.New(s.db.beside("-copy.lock"))
 	if locked, err := lock.TryLock(); err != nil {
 		return s.db.translate(err)
 	} else if !locked {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"net/url"
+	"path/filepath"
 	"sync/atomic"
 
 	"github.com/tarnmem/tarn/ports"
@@ -49,6 +50,13 @@ func newDatabase(path string, options ports.OpenOptions) *database {
 		db.readers <- nil
 	}
 	return db
+}
+
+// beside names a file that belongs to the database. It follows links, as SQLite
+// does for its log, so that processes meet under whichever name they know it by.
+func (db *database) beside(suffix string) string {
+	target, _ := filepath.EvalSymlinks(db.path) // a file that is not there yet has only this name
+	return cmp.Or(target, db.path) + suffix
 }
 
 func (*database) Dialect() ports.Dialect { return ports.SQLite }

@@ -12,7 +12,7 @@ func (db *database) Footprint(ctx context.Context) (ports.Footprint, error) {
 		if err := c.QueryRowContext(ctx, pageSizes).Scan(&size.Page, &size.File, &size.Free); err != nil {
 			return size, err
 		}
-		if log, err := os.Stat(db.path + "-wal"); err == nil { // a file at rest has none
+		if log, err := os.Stat(db.beside("-wal")); err == nil { // a file at rest has none
 			size.Log = log.Size()
 		}
 		return size, nil

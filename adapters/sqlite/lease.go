@@ -24,7 +24,7 @@ type lease struct{ *flock.Flock }
 
 func (db *database) leaseFile(node ports.NodeName) *flock.Flock {
 	name := ports.HashOf("tarn/v1/lease", []byte(node))
-	return flock.New(filepath.Join(db.path+"-nodes", ports.Base32.EncodeToString(name[:15])))
+	return flock.New(filepath.Join(db.beside("-nodes"), ports.Base32.EncodeToString(name[:15])))
 }
 
 func (s controlStore) Hold(ctx context.Context, node ports.NodeName, _ time.Duration) (ports.Lease, error) {

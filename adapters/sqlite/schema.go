@@ -38,7 +38,7 @@ func (s schemaStore) inspect(ctx context.Context, look func(*conn) error) error 
 	patiently := func(c *conn) error { return whileBusy(ctx, func() error { return look(c) }) }
 	// The last ordinary connection to close folds the log into the file and
 	// removes it. A read-only one does neither, even with a log that it made.
-	if _, err := os.Stat(s.db.path + "-wal"); err != nil {
+	if _, err := os.Stat(s.db.beside("-wal")); err != nil {
 		return s.db.borrow(ctx, s.db.readers, patiently)
 	}
 	handle := sql.OpenDB(connector{s.db.path, url.Values{"mode": {"ro"}}})

@@ -99,7 +99,7 @@ func (s scrubber) clearGaps(ctx context.Context) error {
 			}
 		}
 		return s.db.write(ctx, func(c *conn) error {
-			written, err := loggedPages(s.db.path + "-wal")
+			written, err := loggedPages(s.db.beside("-wal"))
 			if err != nil {
 				return err
 			}

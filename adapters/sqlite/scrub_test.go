@@ -123,6 +123,15 @@ func TestAScrubClearsWhatSecureDeleteLeaves(t *testing.T) {
 	}
 }
 
+func TestAScrubFindsTheLogBehindALink(t *testing.T) {
+	t.Parallel()
+	n, link := newNotes(t, ""), filepath.Join(t.TempDir(), "link.db")
+	n.erase(1)
+	n.must(os.Symlink(n.db.path, link))
+	n.must(openFile(t, link, true).Scrubber().Scrub(t.Context()))
+	n.wantOwed(false)
+}
+
 func TestAScrubClearsThePagesWrittenDuringItsSearch(t *testing.T) {
 	t.Parallel()
 	n := newNotes(t, "")

@@ -19,7 +19,7 @@ type signals struct{ db *database }
 func (db *database) Signals() ports.Signals { return signals{db} }
 
 func (s signals) folder(topic ports.Topic) string {
-	return filepath.Join(s.db.path+"-signals", string(topic))
+	return filepath.Join(s.db.beside("-signals"), string(topic))
 }
 
 func (s signals) Send(_ context.Context, topic ports.Topic, all ...ports.Signal) error {
