@@ -49,15 +49,16 @@ func checkArgumentURL(flag string, given ports.DatabaseURL) error {
 	return nil
 }
 
-// sameDatabase goes by spelling, apart from who connects and how.
+// sameDatabase goes by spelling, apart from passwords and how one connects. The
+// user counts, since a database and a schema are by default named after theirs.
 func sameDatabase(a, b ports.DatabaseURL) bool {
 	place := func(given ports.DatabaseURL) string {
 		u, err := url.Parse(given.Reveal())
 		if err != nil {
 			return given.Reveal()
 		}
-		query := u.Query()
-		return fmt.Sprintf("%q", []string{u.Host, u.Path, query.Get("host"), query.Get("port"), query.Get("dbname"), query.Get("search_path"), query.Get("options")})
+		parameters := ports.Map([]string{"host", "port", "dbname", "user", "service", "search_path", "options"}, u.Query().Get)
+		return fmt.Sprintf("%q", append(parameters, u.User.Username(), u.Host, u.Path))
 	}
 	return place(a) == place(b)
 }
