@@ -20,8 +20,8 @@ func transferModule() fx.Option {
 		func(opener migrate.Opener, clock ports.Clock) transfer.Copier {
 			return transfer.Copier{Opener: opener, Files: backupfile.Files{}, Clock: clock}
 		},
-		func(copier transfer.Copier, layout route.Layout, shards *route.Shards) transfer.Schedule {
-			return transfer.Schedule{Copier: copier, Layout: layout, Shards: shards}
+		func(copier transfer.Copier, shards *route.Shards) transfer.Schedule {
+			return transfer.Schedule{Copier: copier, Shards: shards}
 		},
 		func(copier transfer.Copier, config ports.Config, files cli.DefaultDatabases) cli.LeftBehind {
 			return func(ctx context.Context) error { return copier.LeftBehind(ctx, config.Database.Local, files.Local) }

@@ -46,7 +46,7 @@ func identify(ctx context.Context, control ports.ControlStore) (identity ports.R
 		if !errors.Is(err, ports.ErrNoRow) {
 			return err
 		}
-		identity = ports.RelayIdentity{ID: newID(), Incarnation: ports.Incarnation(newID())}
+		identity = ports.RelayIdentity{ID: newID(), Incarnation: NewIncarnation()}
 		shard = ports.Shard{Name: ports.ControlShard, ID: newID(), Pool: ports.ShardActive, Replay: ports.ShardActive}
 		if err := tx.Registry.PutIdentity(ctx, identity); err != nil {
 			return err
@@ -83,6 +83,9 @@ func hasBucketRoutes(ctx context.Context, tx ports.ControlTx) (bool, error) {
 	routes, err := tx.Routes.Buckets(ctx, ports.BucketRange{})
 	return len(routes) > 0, err
 }
+
+// NewIncarnation returns one under which no request was ever signed.
+func NewIncarnation() ports.Incarnation { return ports.Incarnation(newID()) }
 
 func newID() (id ports.UniqueID) {
 	_, _ = rand.Read(id[:])

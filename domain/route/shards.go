@@ -203,6 +203,15 @@ func (s *Shards) Configured(name ports.ShardName) (ports.ShardConfig, bool) {
 	return find(s.configured, name)
 }
 
+// Layout is that of this relay, whatever the configuration names as control by
+// now: its control is the open one, and its shards those of the last valid reading.
+func (s *Shards) Layout() (ports.RelayDatabases, error) {
+	_ = s.Reload() // whoever refreshes the shards reports an invalid one
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return ports.RelayDatabases{Control: s.controlConfig.DatabaseConfig, Shards: s.configured}, nil
+}
+
 // config reads the layout again first, since a move may outrun the next reload.
 func (s *Shards) config(name ports.ShardName) (ports.ShardConfig, error) {
 	invalid := s.Reload()

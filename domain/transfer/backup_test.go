@@ -67,12 +67,25 @@ func TestDamagedBackupIsRefused(t *testing.T) {
 
 	// The manifest finds what a new seal would hide.
 	must(t, secondOf(backupfile.Files{}.Create(file, true, func(draft ports.DatabaseURL) error {
-		parsed := filepath.Join(filepath.Dir(file), "."+filepath.Base(file)+".tarn-draft", "backup.db")
-		writeFile(t, parsed, whole)
+		writeFile(t, draftOf(file), whole)
 		exec(t, draft, "DELETE FROM events WHERE seq = 2")
 		return nil
 	})))
 	expectRefusal()
+}
+
+func draftOf(file string) string {
+	return filepath.Join(filepath.Dir(file), "."+filepath.Base(file)+".tarn-draft", "backup.db")
+}
+
+func TestBackupThatDoesNotReadBackReplacesNothing(t *testing.T) {
+	t.Parallel()
+	source := newInstance(t, testdb.SQLite)
+	file := backUp(t, source)
+	earlier := contentOf(t, file)
+	spoil := atStage(transfer.Verifying, func() { exec(t, ports.SQLiteURL(draftOf(file)), "DELETE FROM events WHERE seq = 2") })
+	refused[transfer.Backup](t, transfer.ErrTargetChanged)(copier.BackUpLocal(t.Context(), on(source), transfer.Destination{File: file, Replace: true}, spoil))
+	expectOnly(t, file, earlier)
 }
 
 func TestFailedBackupReplacesNothing(t *testing.T) {

@@ -94,6 +94,10 @@ func (s *session) fill(ctx context.Context, f filling) (Report, error) {
 		report.Repeated = true
 		return report, nil
 	case mark.State == "":
+		// Reading took a while, and until its mark the target is open to anyone.
+		if err := f.checkEmpty(ctx); err != nil {
+			return Report{}, err
+		}
 	case before.Source != now.Source:
 		return Report{}, ErrSourceChanged.Withf("%s holds part of another source, or this one has been written since the first run", f.targets[0])
 	case before.Layout != now.Layout:
@@ -120,14 +124,21 @@ func (s *session) checkTargets(ctx context.Context, f filling, state migrate.Mar
 	if state != "" {
 		return f.readBack(ctx, s.stage(Resuming), -1)
 	}
-	for _, target := range f.targets {
-		if filled, err := target.firstFilled(ctx, f.tables); err != nil {
-			return nil, err
+	return nil, f.checkEmpty(ctx)
+}
+
+func (c course) checkEmpty(ctx context.Context) error {
+	for _, target := range c.targets {
+		if err := target.inspect(ctx); err != nil { // any command may have given it its tables
+			return err
+		}
+		if filled, err := target.firstFilled(ctx, c.tables); err != nil {
+			return err
 		} else if filled != nil {
-			return nil, ErrNotEmpty.Withf("%s is not empty: it has rows in %s", target, filled.Table)
+			return ErrNotEmpty.Withf("%s is not empty: it has rows in %s", target, filled.Table)
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 // write marks the first target first and frees it last, since every command

@@ -21,15 +21,15 @@ type layout struct {
 	registered bool
 	buckets    [ports.BucketCount]int // indexes into shards
 
-	// incarnation and pruned are the source's, or nil for a relay that begins anew.
-	incarnation *ports.Incarnation
+	// incarnation and pruned are those of a new relay, unless a transfer brings its own.
+	incarnation ports.Incarnation
 	pruned      *prunedMinutes
 }
 
 // planLayout changes nothing. It keeps to the target's registry if that has
 // shards, and otherwise takes all that are configured.
 func (s *session) planLayout(ctx context.Context, control *site, databases ports.RelayDatabases) (*layout, error) {
-	l := &layout{databases: databases, clock: s.Clock, sites: []*site{control}}
+	l := &layout{databases: databases, clock: s.Clock, sites: []*site{control}, incarnation: route.NewIncarnation(), pruned: new(prunedMinutes)}
 	if err := control.checkCurrent(); err != nil {
 		return nil, err
 	}
@@ -221,11 +221,8 @@ func (l *layout) establish(ctx context.Context, shards *route.Shards) error {
 			fences[from] = append(fences[from], ports.BucketState{Bucket: at.Bucket, Fence: ports.Fence{Generation: at.Generation}})
 			at.Route = ports.Route{Shard: l.shards[to].Name, Generation: at.Generation + 1}
 		}
-		state := ports.BucketState{Bucket: at.Bucket, Fence: ports.Fence{Serving: true, Generation: at.Generation}}
-		if l.pruned != nil {
-			state.Pruned = l.pruned[bucket]
-		}
-		fences[to] = append(fences[to], state)
+		serving := ports.Fence{Serving: true, Generation: at.Generation}
+		fences[to] = append(fences[to], ports.BucketState{Bucket: at.Bucket, Fence: serving, Pruned: l.pruned[bucket]})
 	}
 	for i, states := range fences {
 		if len(states) == 0 {
@@ -262,10 +259,7 @@ func (l *layout) publish(ctx context.Context, shards *route.Shards, pools *table
 				return err
 			}
 		}
-		if l.incarnation == nil {
-			return nil
-		}
-		return tx.Registry.PutIdentity(ctx, ports.RelayIdentity{ID: shards.Identity.ID, Incarnation: *l.incarnation})
+		return tx.Registry.PutIdentity(ctx, ports.RelayIdentity{ID: shards.Identity.ID, Incarnation: l.incarnation})
 	})
 	if err != nil {
 		return err

@@ -110,16 +110,36 @@ func TestRefusedTransferTouchesNothing(t *testing.T) {
 	}
 }
 
-func TestRowWrittenToTheTargetMeanwhileIsFound(t *testing.T) {
-	source, target := newInstance(t, testdb.SQLite), testdb.SQLite.URL(t)
-	meddle := transfer.Options{Watch: func(stage transfer.Stage) ports.Progress {
-		if stage == transfer.Verifying {
-			exec(t, target, "UPDATE memories SET body = x'01' WHERE seq = 1")
+// atStage calls do as that stage begins.
+func atStage(wanted transfer.Stage, do func()) transfer.Options {
+	return transfer.Options{Watch: func(stage transfer.Stage) ports.Progress {
+		if stage == wanted {
+			do()
 		}
 		return func(int64, int64) {}
 	}}
-	refusedCopy(t, transfer.ErrTargetChanged)(copier.Local(t.Context(), on(source), on(target), meddle))
-	refused[ports.Database](t, migrate.ErrCopying)(copier.Opener.Ready(t.Context(), migrate.LocalTarget(on(target))))
+}
+
+func TestRowWrittenToTheTargetMeanwhileIsFound(t *testing.T) {
+	for stage, statement := range map[transfer.Stage]string{
+		transfer.Copying:   "INSERT INTO search_version VALUES (1, 1)",
+		transfer.Verifying: "UPDATE memories SET body = x'01' WHERE seq = 1",
+	} {
+		source, target := newInstance(t, testdb.SQLite), testdb.SQLite.URL(t)
+		meddle := atStage(stage, func() { exec(t, target, statement) })
+		refusedCopy(t, transfer.ErrTargetChanged)(copier.Local(t.Context(), on(source), on(target), meddle))
+		refused[ports.Database](t, migrate.ErrCopying)(copier.Opener.Ready(t.Context(), migrate.LocalTarget(on(target))))
+	}
+}
+
+// A mark would shut that writer's data in.
+func TestTargetFirstUsedWhileTheSourceIsReadIsLeftAlone(t *testing.T) {
+	source, target := newInstance(t, testdb.SQLite), testdb.SQLite.URL(t)
+	hook := atStage(transfer.Reading, func() {
+		testdb.OpenURL(t, target, ports.RoleLocal)
+		exec(t, target, "INSERT INTO model_calls VALUES ('2031-01-01', 1)")
+	})
+	refusedCopy(t, transfer.ErrNotEmpty)(untouching(t).Local(t.Context(), on(source), on(target), hook))
 }
 
 func TestWriterOrOtherTransferMeansTryAgain(t *testing.T) {

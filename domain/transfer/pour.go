@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -73,7 +74,9 @@ func (c course) pour(ctx context.Context, held tallies, batchRows int, progress 
 		queues[i] = make(chan []ports.Rows)
 		group.Go(func() error {
 			for rows := range queues[i] {
-				if err := target.Database.Copier().Insert(ctx, rows); err != nil {
+				if err := target.Database.Copier().Insert(ctx, rows); errors.Is(err, ports.ErrRowTaken) {
+					return ErrTargetChanged.Withf("something else is writing to %s", target).WithHint("stop it, then run the command again").Wrap(err)
+				} else if err != nil {
 					return err
 				}
 			}

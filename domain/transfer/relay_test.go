@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -110,12 +112,23 @@ func (s *scene) expectServedBy(databases ports.RelayDatabases, refusal error) *s
 
 func secondOf[T any](_ T, err error) error { return err }
 
+func markOf(t *testing.T, database ports.ShardConfig) migrate.MarkState {
+	migrator, err := copier.Opener.Migrator(t.Context(), migrate.RelayTarget(database))
+	must(t, err)
+	status, err := migrator.Status(t.Context())
+	must(t, errors.Join(err, migrator.Database.Close()))
+	return status.Mark.State
+}
+
 func TestRelayGoesOntoShardsThroughKills(t *testing.T) {
 	t.Parallel()
 	s, target := newScene(t, single(t, testdb.SQLite)), sharded(t, newestPostgres(t))
 	for writes, err := int64(1), errKilled; err != nil; writes++ {
 		if _, err = killedAt(writes).Relay(t.Context(), s.databases, target, transfer.Options{Batch: 4}); err != nil && !errors.Is(err, errKilled) {
 			t.Fatalf("after %d writes: %v", writes, err)
+		}
+		if control := markOf(t, target.All()[0]); err != nil && writes > 1 && control != migrate.Copying {
+			t.Fatalf("after %d writes control is marked %q, so a relay would start", writes, control)
 		}
 	}
 	next := s.expectServedBy(target, wire.ErrReplayed)
@@ -185,6 +198,20 @@ func TestRefusedRelayTransferTouchesNothing(t *testing.T) {
 		arrange
 	}{
 		"a running source": {transfer.ErrInUse, func(s *scene, _ *ports.RelayDatabases) { join(s) }},
+		"a source that runs under another name": {transfer.ErrInUse, func(s *scene, _ *ports.RelayDatabases) {
+			join(s)
+			link := filepath.Join(s.TempDir(), "link.db")
+			must(s, os.Symlink(pathOf(s.databases.Control.URL), link))
+			s.databases.Control.URL = ports.SQLiteURL(link)
+		}},
+		"a writer on a shard of the source": {transfer.ErrInUse, func(s *scene, _ *ports.RelayDatabases) {
+			must(s, s.Shards.Register(s.Context(), []ports.ShardName{"a-pool"}))
+			writer := testdb.Raw(s, s.databases.Shards[1].URL)
+			tx, err := writer.Begin()
+			must(s, err)
+			s.Cleanup(func() { must(s, errors.Join(tx.Rollback(), writer.Close())) })
+			must(s, secondOf(tx.Exec("DELETE FROM offers")))
+		}},
 		"a running target": {transfer.ErrInUse, func(s *scene, target *ports.RelayDatabases) { join(serve(s.T, *target)) }},
 		"a live move": {transfer.ErrUnfinished, func(s *scene, _ *ports.RelayDatabases) {
 			must(s, s.Shards.Register(s.Context(), []ports.ShardName{"both"}))
@@ -248,6 +275,44 @@ func TestBackupFollowsPoolsThatMoveAfterItsSnapshotOfControl(t *testing.T) {
 			s.expectServedBy(target, wire.ErrStaleIncarnation)
 			refusedCopy(t, transfer.ErrNotEmpty)(untouching(t).RestoreRelay(t.Context(), file, target, transfer.Options{}))
 		})
+	}
+}
+
+// Databases that were prepared once, and then cloned or emptied, may have served before.
+func TestRestoreNeverKeepsTheTargetsIncarnation(t *testing.T) {
+	t.Parallel()
+	s, file, target := newScene(t, single(t, testdb.SQLite)), filepath.Join(t.TempDir(), "relay.db"), single(t, testdb.SQLite)
+	must(t, secondOf(copier.BackUpRelay(t.Context(), route.Fixed(s.databases), transfer.Destination{File: file}, ports.Backup{}, transfer.Options{})))
+	serve(t, target)
+	exec(t, target.Control.URL, fmt.Sprintf("UPDATE relay SET incarnation = x'%x'", s.Shards.Identity.Incarnation[:]))
+	must(t, secondOf(copier.RestoreRelay(t.Context(), file, target, transfer.Options{})))
+	s.expectServedBy(target, wire.ErrStaleIncarnation)
+}
+
+// Backups of the other one would never count, and so soon age out all of this one's.
+func TestScheduleKeepsToItsRelayWhenAnotherIsConfigured(t *testing.T) {
+	t.Parallel()
+	s, other, folder := newScene(t, single(t, testdb.SQLite)), serve(t, single(t, testdb.SQLite)), t.TempDir()
+	configured, invalid := s.databases, error(nil)
+	shards, err := route.OpenShards(t.Context(), func() (ports.RelayDatabases, error) { return configured, invalid },
+		func(ctx context.Context, shard ports.ShardConfig) (ports.Database, error) {
+			return copier.Opener.Ready(ctx, migrate.RelayTarget(shard))
+		}, s.Clock)
+	must(t, err)
+	defer func() { must(t, shards.Close()) }()
+	worker := &job.Worker{Name: "relay", Handlers: job.Handlers{}, Log: slog.New(slog.DiscardHandler)}
+	transfer.Schedule{Copier: copier, Shards: shards}.Attach(worker, ports.BackupConfig{Dir: folder, Every: "1ns", Keep: 1})
+	configured = other.databases
+	for _, invalid = range []error{nil, ports.ErrConfig} {
+		must(t, worker.Handlers[transfer.BackupJob].Run(t.Context(), ports.Job{}))
+		standing, err := transfer.StandingOf(t.Context(), shards.Control(), ports.BackupConfig{}, time.Now())
+		if err != nil || standing.Latest == nil {
+			t.Fatalf("the relay knows of no backup: %v", err)
+		}
+		backup, err := copier.Verify(t.Context(), standing.Latest.File, transfer.Options{})
+		if err != nil || !slices.ContainsFunc(backup.Tables, func(table transfer.Table) bool { return table.Name == "pools" && table.Rows == int64(len(s.owners)) }) {
+			t.Errorf("the backup holds %v, %v", backup.Tables, err)
+		}
 	}
 }
 

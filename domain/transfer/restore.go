@@ -87,7 +87,7 @@ func (c Copier) RestoreLocal(ctx context.Context, file string, to ports.Database
 }
 
 // RestoreRelay fills empty databases, in any layout, from a relay's backup. They
-// keep an incarnation of their own, so no request from before is accepted.
+// take a new incarnation, so no request from before is accepted.
 func (c Copier) RestoreRelay(ctx context.Context, file string, to ports.RelayDatabases, options Options) (Report, error) {
 	return c.restore(ctx, file, Relay, to.Control, options, func(s *session, a archive, control *site) (filling, error) {
 		target, err := s.planLayout(ctx, control, to)

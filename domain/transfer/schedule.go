@@ -26,7 +26,6 @@ const (
 // find a backup due takes it.
 type Schedule struct {
 	Copier
-	Layout route.Layout
 	Shards *route.Shards
 
 	config ports.BackupConfig
@@ -103,7 +102,7 @@ func (s Schedule) run(ctx context.Context, queued ports.Job) error {
 	// came from, nor those of a relay that shares the folder.
 	prefix := "relay-" + ports.Base32.EncodeToString(s.Shards.Identity.ID[:5]) + "-"
 	file := path.Join(s.config.Dir, prefix+s.Clock.Now().UTC().Format("20060102T150405.000Z")+".db")
-	backup, err := s.BackUpRelay(ctx, s.Layout, Destination{File: file}, ports.Backup{Kind: ports.ScheduledBackup, Node: s.node}, Options{})
+	backup, err := s.BackUpRelay(ctx, s.Shards.Layout, Destination{File: file}, ports.Backup{Kind: ports.ScheduledBackup, Node: s.node}, Options{})
 	if backup.File != "" {
 		s.log.InfoContext(ctx, "backup taken", "file", file, "bytes", backup.Bytes)
 		err = errors.Join(err, s.prune(prefix, file))

@@ -119,7 +119,7 @@ func (c Copier) Relay(ctx context.Context, from, to ports.RelayDatabases, option
 				return filling{}, err
 			}
 			// With its nonces, the relay can stay the one that its devices know.
-			target.incarnation, target.pruned = &source.shards.Identity.Incarnation, &source.pruned
+			target.incarnation, target.pruned = source.shards.Identity.Incarnation, &source.pruned
 			return target.filling(source.tables.of(ofRelay, ofPool, ofBucket), source.everything), nil
 		})
 	})
