@@ -46,8 +46,8 @@ func (h *home) freeDisk() error {
 func (h *home) command(ctx context.Context, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, h.binary(), append([]string{"--json"}, args...)...)
 	command.Dir, command.Env, command.SysProcAttr = string(h.disk), []string{"TARN_HOME=" + string(h.disk)}, cmp.Or(patronitest.DiesWithParent(), &syscall.SysProcAttr{})
-	// A frozen process in this one's group would have it hung up when the shell leaves.
-	command.SysProcAttr.Setpgid = true
+	// Scheduled apart, as on a machine of its own, and not hung up on while it is frozen.
+	command.SysProcAttr.Setsid = true
 	return command
 }
 

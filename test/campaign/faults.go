@@ -109,14 +109,14 @@ func (c *campaign) databaseFaults() func(context.Context, dice) error {
 }
 
 func (c *campaign) breakCluster(ctx context.Context, victim *cluster, f fault[settled], span time.Duration) error {
-	before, err := victim.settle(ctx)
+	before, err := c.settle(ctx, victim)
 	if err != nil {
 		return err
 	}
 	if err := inflict(ctx, c, f, before, victim.name, span); err != nil {
 		return err
 	}
-	after, err := victim.settle(ctx)
+	after, err := c.settle(ctx, victim)
 	if err != nil {
 		return err
 	}
@@ -127,10 +127,22 @@ func (c *campaign) breakCluster(ctx context.Context, victim *cluster, f fault[se
 	return nil
 }
 
-func (cl *cluster) settle(ctx context.Context) (s settled, err error) {
+// settle does what an operator would for a standby that stays away for minutes.
+func (c *campaign) settle(ctx context.Context, cl *cluster) (s settled, err error) {
 	s.cluster = cl
 	err = await(ctx, func() (err error) {
-		s.Roles, err = cl.Settle(ctx)
+		if s.Roles, err = cl.Settle(ctx); err == nil || ctx.Err() != nil {
+			return err
+		}
+		c.notef("%s does not settle: %v", cl.name, err)
+		leader, failure := patronitest.Leader(ctx, cl.Nodes...)
+		for _, n := range cl.Nodes {
+			if _, gone := n.ProcessID(patronitest.Patroni); gone != nil {
+				c.notef("%s: starting the Patroni of %s again: %v", cl.name, n.Name, n.Start(patronitest.Patroni))
+			} else if failure == nil && n != leader && n != s.Synchronous && n != s.Spare {
+				c.notef("%s: rebuilding %s: %v", cl.name, n.Name, n.Reinitialize(ctx))
+			}
+		}
 		return err
 	})
 	return s, err

@@ -52,10 +52,10 @@ func (c *campaign) read(ctx context.Context) (readings, error) {
 }
 
 func (r *relay) read(ctx context.Context, into readings) error {
-	steady := r.struck.watch()
+	wasStruck := r.struck.watch()
 	id, err := r.ProcessID(tarn)
 	if err != nil {
-		r.require(orderly, steady(), "%s has ended by itself: %s", r.name, r.Log(tarn))
+		r.require(orderly, wasStruck(), "%s has ended by itself: %s", r.name, r.Log(tarn))
 		return err
 	}
 	if err := into.readProcess(r.name, id); err != nil {

@@ -27,10 +27,22 @@ func (c *campaign) liveMoves(ctx context.Context, d dice) ([]move, error) {
 	return append(live.Pools, live.Buckets...), err
 }
 
+const endedMoves = `SELECT coalesce(string_agg(line, ', ' ORDER BY line), 'none') FROM (
+	SELECT concat_ws(' ', count(*), CASE WHEN pool IS NULL THEN 'of buckets' ELSE 'of pools' END, state) AS line
+	FROM moves GROUP BY pool IS NULL, state) AS kinds`
+
 func (c *campaign) awaitMoves(ctx context.Context, d dice) error {
 	return await(ctx, func() error {
 		live, err := c.liveMoves(ctx, d)
-		return errors.Join(err, unless(len(live) == 0, "nobody finishes %v", live))
+		if err != nil || len(live) > 0 {
+			return errors.Join(err, fmt.Errorf("nobody finishes %v", live))
+		}
+		// A command's outcome does not tell: a relay may have adopted its move.
+		var ended string
+		if err = c.sql(ctx, control, endedMoves, &ended); err == nil {
+			c.notef("moves: %s", ended)
+		}
+		return err
 	})
 }
 

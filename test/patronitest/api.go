@@ -105,6 +105,11 @@ func (r Roles) Switchover(ctx context.Context) error {
 	return r.Leader.call(ctx, http.MethodPost, ":8008/switchover", fmt.Sprintf(`{"leader": %q, "candidate": %q}`, r.Leader.Name, r.Synchronous.Name), nil)
 }
 
+// Reinitialize has Patroni rebuild a standby from the leader.
+func (n *Node) Reinitialize(ctx context.Context) error {
+	return n.call(ctx, http.MethodPost, ":8008/reinitialize", `{"force": true}`, nil)
+}
+
 // Configure merges JSON into the cluster's dynamic configuration.
 func (n *Node) Configure(ctx context.Context, patch string) error {
 	return n.call(ctx, http.MethodPatch, ":8008/config", patch, nil)
