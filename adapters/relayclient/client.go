@@ -26,7 +26,7 @@ const (
 
 const (
 	// maxLessons allows for a refusal over the clock, one over the incarnation,
-	// and a copy of the request that the HTTP library sent by itself.
+	// and one more from another of the relay's processes.
 	maxLessons = 3
 	// maxAnswerBytes is a page, with room for its framing.
 	maxAnswerBytes = wire.MaxPageBytes + 64<<10
@@ -69,9 +69,13 @@ func (c *client) call(ctx context.Context, r request) ([]byte, error) {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		if lessons < maxLessons && (errors.Is(err, wire.ErrStaleIncarnation) || errors.Is(err, wire.ErrExpired) || errors.Is(err, wire.ErrReplayed)) {
+		if lessons < maxLessons && (errors.Is(err, wire.ErrStaleIncarnation) || errors.Is(err, wire.ErrExpired)) {
 			lessons++
 			continue
+		}
+		// Each nonce is new, so net/http or a proxy has lost an answer, and asked again.
+		if errors.Is(err, wire.ErrReplayed) {
+			err = ErrUnreachable.Withf("the answer of %s was lost, and something on the way sent the request again", c.url)
 		}
 		// A relay that held the request has paced the device already, and can send
 		// on only what it holds at the moment when its database returns.

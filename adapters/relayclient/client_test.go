@@ -136,6 +136,22 @@ func TestPassingFailuresAreRiddenOut(t *testing.T) {
 	}
 }
 
+// When an answer is lost, net/http or a proxy may send the request again as it was.
+func TestARepeatedRequestIsALostAnswer(t *testing.T) {
+	t.Parallel()
+	replayed := refuse(403, wire.Problem{Code: wire.ErrReplayed.Code})
+	script := []http.HandlerFunc{
+		replayed, replayed, replayed, replayed, refuse(403, wire.Problem{Code: wire.ErrStaleIncarnation.Code}),
+		answer(200, "Content-Type", wire.TypeBinary, wire.EncodePage(ports.Page{})),
+	}
+	if requests, err := pullFrom(t, Dialer{}, script...); err != nil || requests != len(script) {
+		t.Errorf("%d requests, %v", requests, err)
+	}
+	if _, err := pullFrom(t, Dialer{NoRetries: true}, replayed); !errors.Is(err, ErrUnreachable) {
+		t.Errorf("giving up does not say to try again: %v", err)
+	}
+}
+
 func TestARelayThatHoldsRequestsIsWaitedFor(t *testing.T) {
 	t.Parallel()
 	hold := func(w http.ResponseWriter, r *http.Request) {
