@@ -147,7 +147,7 @@ func checkConfig(config ports.Config) error {
 		return errors.New(`relay.listen must be a host and a port, like "127.0.0.1:7420"`)
 	}
 	if _, _, err := net.SplitHostPort(relay.MetricsListen); err != nil && relay.MetricsListen != "" && relay.MetricsListen != "off" {
-		return errors.New(`relay.metrics_listen must be a host and a port, like "127.0.0.1:7422", or "off"`)
+		return errors.New(`relay.metrics_listen must be a host and a port, like "127.0.0.1:7423", or "off"`)
 	}
 	if relay.Backup.Every != "" && relay.Backup.Period() < time.Second {
 		return errors.New(`relay.backup.every must be a duration of 1s or more, like "24h"`)

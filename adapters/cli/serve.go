@@ -21,7 +21,7 @@ type serveCommand struct {
 
 type serveRemoteCommand struct {
 	Listen        string         `placeholder:"ADDR" help:"Address to listen on (default 127.0.0.1:7420)."`
-	MetricsListen string         `placeholder:"ADDR" help:"Serve Prometheus metrics on this address, such as 127.0.0.1:7422, or 'off' (default off)."`
+	MetricsListen string         `placeholder:"ADDR" help:"Serve Prometheus metrics on this address, such as 127.0.0.1:7423, or 'off' (default off)."`
 	TLSCert       string         `and:"tls" type:"path" placeholder:"FILE" help:"Serve HTTPS with this PEM certificate chain."`
 	TLSKey        string         `and:"tls" type:"path" placeholder:"FILE" help:"The certificate's PEM key."`
 	Name          ports.NodeName `help:"This process's name among the relay's others (default HOST:PORT)."`

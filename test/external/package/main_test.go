@@ -63,7 +63,7 @@ func TestTheDeb(t *testing.T) {
 		}
 		shipped.run(&shown, "version")
 		shipped.run(&shown, "config")
-		if shown.Version != version || !bytes.Contains(shown.Relay, []byte(`"metrics_listen":"127.0.0.1:7422"`)) {
+		if shown.Version != version || !bytes.Contains(shown.Relay, []byte(`"metrics_listen":"127.0.0.1:7423"`)) {
 			t.Errorf("got %s with %s", shown.Version, shown.Relay)
 		}
 		licences, err := os.ReadFile(filepath.Join(root, "usr/share/doc/tarn/THIRD_PARTY_LICENSES"))
