@@ -29,7 +29,7 @@ type ServerState struct {
 	Primary     Host
 	Rival       Host // another writable server that is not on an older timeline, if any
 	Synchronous bool // commits wait for a standby
-	Unnamed     bool // and any receiver of the log passes for one
+	Impostor    bool // and a receiver that can never be promoted passes for one
 }
 
 // A WriteGuard decides whether a server may be written to. A driver asks in

@@ -55,7 +55,7 @@ func patiently(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // change runs one write transaction. start begins it and probes, and may
 // be repeated. work may queue statements on last, which travel with the commit.
-// It holds the caller while a new primary has not named its standby yet.
+// It holds the caller while a new primary has yet to name its standby.
 func (db *database) change(
 	ctx context.Context, start func(*pgx.Conn) (finding, error), work func(conn *pgx.Conn, last *pgx.Batch) error,
 ) error {
@@ -163,7 +163,7 @@ func (db *database) commit(conn *pgx.Conn, last *pgx.Batch, found finding) error
 	case waited:
 		db.barrier.proof.Store(earned)
 	case found.synchronous: // which ends every wait, and without a warning
-		return db.unconfirmed(errors.New("synchronous_standby_names was emptied, or set to *, meanwhile"))
+		return db.unconfirmed(errors.New("synchronous_standby_names was emptied meanwhile, or its * admits a receiver that is no standby"))
 	}
 	return nil
 }
@@ -184,7 +184,7 @@ func sendCommit(conn *pgx.Conn, last *pgx.Batch, found finding) (tag pgconn.Comm
 		return nil
 	})
 	if synchronous {
-		last.Queue(stillSynchronous, found.unnamed).QueryRow(func(row pgx.Row) error { return row.Scan(&waited) })
+		last.Queue(stillSynchronous, found.impostor).QueryRow(func(row pgx.Row) error { return row.Scan(&waited) })
 	}
 	err = conn.SendBatch(ctx, last).Close()
 	return tag, waited, err

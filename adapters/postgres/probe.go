@@ -20,14 +20,14 @@ type finding struct {
 	timeline    uint32 // 0 on a standby
 	readOnly    bool
 	synchronous bool
-	unnamed     bool
+	impostor    bool
 	// Only [fullProbe] reads these two.
 	followed bool  // some standby is connected
 	ended    int64 // how many of the server's transactions have ended
 }
 
 func (f *finding) columns() []any {
-	return []any{&f.timeline, &f.readOnly, &f.synchronous, &f.unnamed, &f.followed, &f.ended}
+	return []any{&f.timeline, &f.readOnly, &f.synchronous, &f.impostor, &f.followed, &f.ended}
 }
 
 func (f finding) writable() bool { return f.timeline != 0 && !f.readOnly }
@@ -64,7 +64,7 @@ func (db *database) demoted(conn *pgx.Conn) error {
 func (db *database) admit(host *host, on server, found finding) (ports.ServerState, error) {
 	state := ports.ServerState{
 		Lineage: ports.Lineage{System: on.system, Timeline: found.timeline},
-		Hosts:   db.watch.names, Primary: host.name, Synchronous: found.synchronous, Unnamed: found.unnamed,
+		Hosts:   db.watch.names, Primary: host.name, Synchronous: found.synchronous, Impostor: found.impostor,
 	}
 	if current := db.watch.current.Load(); current != nil {
 		state.Rival = current.rival

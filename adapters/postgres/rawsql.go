@@ -37,11 +37,14 @@ const sessionSetup = `SELECT pg_backend_pid(), current_setting('server_version_n
 
 const (
 	isSynchronous = "(current_setting('synchronous_standby_names') <> '' AND NOT pg_is_in_recovery())"
-	isUnnamed     = "(strpos(current_setting('synchronous_standby_names'), '*') > 0)"
+	// hasImpostor finds a subscriber or an archiver that a * lets pass for a standby.
+	hasImpostor = `CASE WHEN strpos(current_setting('synchronous_standby_names'), '*') > 0 THEN EXISTS (
+  SELECT FROM pg_stat_get_wal_senders() sender, pg_stat_get_activity(sender.pid) activity
+  WHERE activity.datid IS NOT NULL OR activity.application_name ~ 'receive_?wal') ELSE false END`
 	// timeline comes from the name of the WAL file, since the control file learns
 	// of a promotion only at the next checkpoint.
 	timeline       = "CASE WHEN pg_is_in_recovery() THEN 0 ELSE ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint END"
-	selectStanding = "SELECT " + timeline + ", current_setting('default_transaction_read_only')::boolean, " + isSynchronous + ", " + isUnnamed
+	selectStanding = "SELECT " + timeline + ", current_setting('default_transaction_read_only')::boolean, " + isSynchronous + ", " + hasImpostor
 	// probe returns a [finding], and fullProbe the rest of it too.
 	probe     = selectStanding + ", false, 0"
 	fullProbe = selectStanding + `, EXISTS (SELECT FROM pg_stat_get_wal_senders()),
@@ -49,8 +52,8 @@ const (
 	// forceWait makes a transaction that wrote nothing wait for the standby too.
 	// It needs no table and no privilege.
 	forceWait = "SELECT pg_logical_emit_message(true, 'tarn', '')"
-	// stillSynchronous takes whether the transaction began with unnamed standbys.
-	stillSynchronous = "SELECT " + isSynchronous + " AND ($1 OR NOT " + isUnnamed + ")"
+	// stillSynchronous takes whether the transaction was admitted beside an impostor.
+	stillSynchronous = "SELECT " + isSynchronous + " AND ($1 OR NOT " + hasImpostor + ")"
 	backendID        = "SELECT pg_backend_pid()"
 )
 

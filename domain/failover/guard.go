@@ -54,8 +54,8 @@ func (g *Guard) Admit(server ports.ServerState) error {
 	case len(server.Hosts) < 2 || g.config.Replication == ports.ReplicationAsync:
 	case !server.Synchronous:
 		return ErrAsynchronous.Withf("%s has no synchronous standby configured, so a failover would lose acknowledged writes", server.Primary)
-	case server.Unnamed:
-		return ports.ErrNoStandby.Withf("%s has * in synchronous_standby_names, so a receiver that can never be promoted could confirm a commit", server.Primary).
+	case server.Impostor:
+		return ports.ErrNoStandby.Withf("%s has * in synchronous_standby_names, so a subscriber or a WAL archiver, which can never be promoted, could confirm a commit", server.Primary).
 			WithHint("name the standbys there; Patroni does so by itself once one has caught up")
 	}
 	return nil

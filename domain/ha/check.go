@@ -202,7 +202,7 @@ func (all *findings) standbyNames(s Survey) {
 	}
 	if strings.Contains(primary.StandbyNames, "*") {
 		all.add(Warning, "any_standby", "synchronous_standby_names is "+primary.StandbyNames,
-			"any WAL receiver can confirm a commit, even a backup tool that can never be promoted, so with several hosts tarn refuses writes",
+			"any WAL receiver can confirm a commit, even a backup tool that can never be promoted",
 			"bring a standby back, so that Patroni names it in synchronous_standby_names")
 	}
 }

@@ -125,22 +125,28 @@ func TestNewSystemIsAcceptedOnlyOnALoneHost(t *testing.T) {
 	must(t, addPool(t.Context(), db))
 }
 
-func TestAStandbyWithoutANameConfirmsNothing(t *testing.T) {
+func TestAnArchiverThatPassesForAStandbyConfirmsNothing(t *testing.T) {
 	t.Parallel()
 	primary, standby := startPair(t)
-	primary.set("synchronous_standby_names", "absent")
+	primary.set("synchronous_standby_names", "*")
 	db := open(t, newHome(t), ports.DatabaseConfig{URL: urlOf(primary, standby)})
+	must(t, addPool(t.Context(), db))
+
+	standby.leave(primary)
 	released := inBackground(func() error { return addPool(t.Context(), db) })
 	primary.awaitWaiting(1)
-	primary.set("synchronous_standby_names", "ANY 1 (absent, *)")
+	archiver := primary.Command("pg_receivewal", "--synchronous", "--directory", filepath.Join(primary.DataDir(), "pg_snapshots"), "--dbname", primary.URL())
+	must(t, archiver.Start())
+	t.Cleanup(func() { _, _ = archiver.Process.Kill(), archiver.Wait() })
 	wantError(t, <-released, ports.ErrOutcomeUnknown)
 
 	wantError(t, db.Health(t.Context()).Problem, ports.ErrNoStandby)
-	if err := addPool(briefly(t), db); err == nil || primary.pools() != 1 {
+	if err := addPool(briefly(t), db); err == nil || primary.pools() != 2 {
 		t.Fatalf("a write got %v, and left %d pools", err, primary.pools())
 	}
 	must(t, addPool(t.Context(), open(t, newHome(t), asynchronous(urlOf(primary, standby)))))
 
+	must(t, standby.Resume(t.Context()))
 	held := inBackground(func() error { return addPool(t.Context(), db) })
 	primary.set("synchronous_standby_names", "standby")
 	must(t, <-held)
