@@ -29,9 +29,9 @@ type relayConsole struct {
 
 func newRelayConsole(
 	shards *route.Shards, cluster job.Cluster, handlers job.Handlers, mover *move.Mover,
-	grants *pool.Grants, signIns *operator.SignIns, surveyor ha.Surveyor, clock ports.Clock,
+	grants *pool.Grants, signIns *operator.SignIns, surveyor ha.Surveyor, config ports.Config, clock ports.Clock,
 ) *relayConsole {
-	view := oversight.Relay{Shards: shards, Cluster: cluster, Histories: schema.History, Surveyor: surveyor, Clock: clock}
+	view := oversight.Relay{Shards: shards, Cluster: cluster, Histories: schema.History, Surveyor: surveyor, Schedule: config.Relay.Backup, Clock: clock}
 	return &relayConsole{
 		pages:    console.Relay{View: view, SignIns: signIns, Grants: grants, Mover: mover, Handlers: handlers},
 		recorder: traffic.NewRecorder(shards.Control(), clock),

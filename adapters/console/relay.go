@@ -65,6 +65,7 @@ func (c Relay) site() *site {
 			{"Nodes", "nodes", "server"},
 			{"Jobs", "jobs", "list"},
 			{"Replication", "replication", "database"},
+			{"Backups", "backups", "archive"},
 		},
 		signIn: signInForm{
 			Field:   "Operator token",
@@ -90,6 +91,7 @@ func (c Relay) site() *site {
 	s.page("nodes", c.nodes)
 	s.page("jobs", c.jobs)
 	s.page("replication", c.replication)
+	s.page("backups", c.backups)
 	s.action("grants", bounded(c.issueGrant))
 	s.action("grants/revoke", bounded(c.revokeGrant))
 	s.action("teams/{pool}/move", bounded(c.startMove))

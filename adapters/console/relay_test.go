@@ -180,10 +180,17 @@ func (s *relayScene) teamPath() string { return "teams/" + s.owner.Pool.String()
 func TestRelayPagesShowTextAndNoSecret(t *testing.T) {
 	t.Parallel()
 	s := newRelayScene(t, testdb.SQLite)
+	if body := s.page("backups", "No backup yet"); strings.Contains(body, "notice bad") {
+		t.Errorf("a relay without a schedule has a problem:\n%s", body)
+	}
+	backup := ports.Backup{Kind: ports.ManualBackup, TakenAt: time.Now(), File: markedUp}
+	if err := s.relay.Shards.Control().Update(t.Context(), func(tx ports.ControlTx) error { return tx.Backups.Put(t.Context(), backup) }); err != nil {
+		t.Fatal(err)
+	}
 	const escaped = "&lt;script&gt;alert(1)"
 	for path, text := range map[string]string{
 		"": "postgres://tarn:xxxxx@", "shards": "postgres://tarn:xxxxx@", "teams": escaped, s.teamPath(): escaped, "grants": escaped,
-		"moves": escaped, "nodes": escaped, "jobs": escaped, "replication": escaped,
+		"moves": escaped, "nodes": escaped, "jobs": escaped, "replication": escaped, "backups": escaped,
 		"teams?q=" + url.QueryEscape(markedUp): escaped, "teams?shard=" + url.QueryEscape(markedUp): escaped, "enter?link=" + url.QueryEscape(markedUp): escaped,
 	} {
 		if body := s.page(path, text); strings.Contains(body, "<script>") || strings.ContainsAny(body, "\x1b\u202e") || strings.Contains(body, "hunter2") {
@@ -232,7 +239,7 @@ func TestRelayPagesOutliveAHungShard(t *testing.T) {
 	s := newRelayScene(t, testdb.SQLite)
 	s.far.hung.Store(true)
 	s.far.uses.Store(0)
-	for _, path := range []string{"", "teams", "teams?shard=far", "grants", "moves", "nodes", "jobs"} {
+	for _, path := range []string{"", "teams", "teams?shard=far", "grants", "moves", "nodes", "jobs", "backups"} {
 		if s.page(path); s.far.uses.Load() > 0 {
 			t.Fatalf("%q asked a shard", path)
 		}

@@ -60,6 +60,11 @@ func (c Relay) nodes(r *http.Request) (view, error) {
 	return view{Template: "nodes", Title: "Nodes", Section: "Nodes", Refresh: refreshIdle, Data: nodes}, err
 }
 
+func (c Relay) backups(r *http.Request) (view, error) {
+	backups, err := c.View.Backups(r.Context())
+	return view{Template: "backups", Title: "Backups", Section: "Backups", Refresh: refreshIdle, Data: backups}, err
+}
+
 // A jobCursor is spelled as a job's time to run, a hyphen, and its ID.
 type jobCursor ports.Job
 

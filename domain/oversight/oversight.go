@@ -27,6 +27,7 @@ type Relay struct {
 	Cluster   job.Cluster
 	Histories ports.Histories
 	Surveyor  ha.Surveyor
+	Schedule  ports.BackupConfig
 	Clock     ports.Clock
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/tarnmem/tarn/domain/job"
 	"github.com/tarnmem/tarn/domain/move"
 	"github.com/tarnmem/tarn/domain/pool"
+	"github.com/tarnmem/tarn/domain/transfer"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -87,4 +88,18 @@ func (r Relay) Jobs(ctx context.Context, last ports.Job) (Page[job.Status, ports
 		jobs, err := tx.Jobs.After(ctx, last, PageSize+1)
 		return pageOf(r.Cluster.Describe(jobs, nodes), func(status job.Status) ports.Job { return status.Job }), err
 	})
+}
+
+// Backups is the latest backup, beside this process's schedule.
+type Backups struct {
+	transfer.Standing
+	Schedule ports.BackupConfig
+}
+
+// Backups asks only control.
+func (r Relay) Backups(ctx context.Context) (Backups, error) {
+	ctx, cancel := briefly(ctx)
+	defer cancel()
+	standing, err := transfer.StandingOf(ctx, r.Shards.Control(), r.Schedule, r.Clock.Now())
+	return Backups{standing, r.Schedule}, err
 }

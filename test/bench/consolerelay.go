@@ -44,6 +44,7 @@ func (h *harness) raceRelayPages(ctx context.Context) error {
 			{"shards", "shards", "0–4095"},
 			{"moves", "moves", "Next page"},
 			{"nodes", "nodes", "Nodes"},
+			{"backups", "backups", "Backups"},
 			{"jobs", "jobs", "Next page"},
 		}
 		for i := range pages {

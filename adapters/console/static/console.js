@@ -40,7 +40,7 @@ function refreshLater() {
   const seconds = Number(document.body.dataset.refresh);
   if (!seconds) return;
   setTimeout(async () => {
-    const inUse = document.querySelector("[data-live] :focus-visible, [data-live] details[open]") || String(getSelection());
+    const inUse = document.querySelector("[data-live] :focus-visible, [data-live] :active, [data-live] details[open]") || String(getSelection());
     if (!document.hidden && !inUse) await update(location.href);
     refreshLater();
   }, seconds * 1000);

@@ -142,6 +142,9 @@ func loseAShard(b *tab, s *relayScene, inside *relaytest.Relay, owner *relaytest
 	b.sees("no host takes writes")
 	b.misses(databasePassword)
 	b.inspect("relay-replication")
+	b.click("Backups")
+	b.sees("No backup yet")
+	b.inspect("relay-backups")
 
 	order := move.Order{Buckets: ports.BucketRange{First: 1536, Last: 1791}.Set(), Destination: "west"}
 	_, err := move.NewMover(inside.Shards, inside.Clock).Start(b.Context(), order, "")
