@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -123,8 +124,17 @@ func markOf(t *testing.T, database ports.ShardConfig) migrate.MarkState {
 func TestRelayGoesOntoShardsThroughKills(t *testing.T) {
 	t.Parallel()
 	s, target := newScene(t, single(t, testdb.SQLite)), sharded(t, newestPostgres(t))
-	for writes, err := int64(1), errKilled; err != nil; writes++ {
-		if _, err = killedAt(writes).Relay(t.Context(), s.databases, target, transfer.Options{Batch: 4}); err != nil && !errors.Is(err, errKilled) {
+	// A run that finds its rows in place has writes to spare, so those that follow
+	// the verification are counted apart.
+	for writes, closing, err := int64(1), int64(0), errKilled; err != nil; writes++ {
+		var left atomic.Int64
+		left.Store(writes)
+		options := atStage(transfer.Verifying, func() {
+			left.Store(closing)
+			closing++
+		})
+		options.Batch = 4
+		if _, err = killedAfter(&left).Relay(t.Context(), s.databases, target, options); err != nil && !errors.Is(err, errKilled) {
 			t.Fatalf("after %d writes: %v", writes, err)
 		}
 		if control := markOf(t, target.All()[0]); err != nil && writes > 1 && control != migrate.Copying {

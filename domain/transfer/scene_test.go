@@ -64,9 +64,14 @@ var (
 
 // killedAt returns a copier that makes so many writes, and no more.
 func killedAt(writes int64) transfer.Copier {
-	var made atomic.Int64
+	var left atomic.Int64
+	left.Store(writes)
+	return killedAfter(&left)
+}
+
+func killedAfter(left *atomic.Int64) transfer.Copier {
 	return beforeEachWrite(func() error {
-		if made.Add(1) > writes {
+		if left.Add(-1) < 0 {
 			return errKilled
 		}
 		return nil

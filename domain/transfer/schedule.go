@@ -133,7 +133,7 @@ type Standing struct {
 }
 
 var (
-	errBackupFailing = ports.NewError(ports.Unavailable, "backup_failing", "", "`tarn job retry ID` tries again now")
+	errBackupFailing = ports.NewError(ports.Unavailable, "backup_failing", "", "`tarn job retry ID` tries again now; if its node is gone for good, `tarn job drop ID`")
 	errBackupOverdue = ports.NewError(ports.Unavailable, "backup_overdue", "", "check that a relay process with relay.backup is running; `tarn job list` shows its job")
 )
 
