@@ -16,10 +16,8 @@ import (
 	"github.com/tarnmem/tarn/adapters/process"
 	"github.com/tarnmem/tarn/adapters/tailscale"
 	"github.com/tarnmem/tarn/domain/migrate"
-	"github.com/tarnmem/tarn/domain/move"
 	"github.com/tarnmem/tarn/domain/pool"
 	"github.com/tarnmem/tarn/domain/route"
-	"github.com/tarnmem/tarn/domain/transfer"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -79,10 +77,8 @@ func (h personalHost) serve(ctx context.Context, address string, log *slog.Logge
 	return h.withShards(ctx, func(shards *route.Shards) error {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		mover := move.NewMover(shards, h.clock)
-		serve := relayServer(shards, mover, newCluster(shards, h.config, h.clock), newHandlers(shards, mover), h.clock, transfer.Schedule{}, nil)
 		var working errgroup.Group
-		err := serve(ctx, ports.RelayConfig{Listen: address, RateLimit: h.config.Relay.RateLimit}, log, func(url string) error {
+		err := newRelayProcess(shards, h.config, h.clock).serve(ctx, ports.RelayConfig{Listen: address, RateLimit: h.config.Relay.RateLimit}, log, func(url string) error {
 			working.Go(func() error {
 				defer stop()
 				return work(ctx, strings.TrimPrefix(url, "http://"))

@@ -1,23 +1,17 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
-	"log/slog"
 	"maps"
-	"net/http"
 	"os"
-	"runtime/debug"
 	"strings"
-	"sync"
 	"time"
 
 	"go.uber.org/fx"
 
 	"github.com/tarnmem/tarn/adapters/cli"
-	"github.com/tarnmem/tarn/adapters/httpapi"
 	"github.com/tarnmem/tarn/adapters/keyfile"
 	"github.com/tarnmem/tarn/domain/job"
 	"github.com/tarnmem/tarn/domain/move"
@@ -40,6 +34,7 @@ func relayModule() fx.Option {
 		newCluster,
 		newHandlers,
 		newAsNode,
+		newRelayProcess,
 		newServeRelay,
 		newRelayConsole,
 		operator.NewSignIns,
@@ -90,75 +85,4 @@ func newAsNode(cluster job.Cluster) cli.AsNode {
 func nodeName(suffix string) ports.NodeName {
 	host, _ := os.Hostname()
 	return ports.NodeName(host + ":" + suffix)
-}
-
-func newServeRelay(
-	shards *route.Shards, grants *pool.Grants, mover *move.Mover, cluster job.Cluster, handlers job.Handlers, clock ports.Clock,
-	backups transfer.Schedule, keep pool.TokenKeeper, console *relayConsole,
-) cli.ServeRelay {
-	serve := relayServer(shards, mover, cluster, handlers, clock, backups, console)
-	return func(ctx context.Context, config ports.RelayConfig, log *slog.Logger, listening func(string) error) error {
-		tuneCollector()
-		if err := grants.EnsureOperator(ctx, keep); err != nil {
-			return err
-		}
-		return serve(ctx, config, log, listening)
-	}
-}
-
-// relayServer takes a nil console for a relay that has no operator.
-func relayServer(
-	shards *route.Shards, mover *move.Mover, cluster job.Cluster, handlers job.Handlers, clock ports.Clock,
-	backups transfer.Schedule, console *relayConsole,
-) cli.ServeRelay {
-	return func(ctx context.Context, config ports.RelayConfig, log *slog.Logger, listening func(string) error) error {
-		relay, err := pool.NewRelay(ctx, shards, config.RateLimit, clock, log)
-		if err != nil {
-			return err
-		}
-		defer relay.Close()
-		observers, stopMetrics, err := serveMetrics(ctx, config, relay, shards, cluster, log)
-		if err != nil {
-			return err
-		}
-		defer stopMetrics()
-		server, err := httpapi.Listen(ctx, config)
-		if err != nil {
-			return err
-		}
-		if err := listening(server.URL); err != nil {
-			return err
-		}
-		log.InfoContext(ctx, "relay started", "url", server.URL)
-
-		var upkeep sync.WaitGroup
-		defer upkeep.Wait()
-		ctx, stop := context.WithCancel(ctx)
-		defer stop()
-		worker := &job.Worker{
-			Cluster: cluster, Name: cmp.Or(config.NodeName, nodeName(server.Port())),
-			Handlers: handlers, Duties: append(relay.Duties(), mover.Duties()...), Log: log,
-		}
-		backups.Attach(worker, config.Backup)
-		var handler http.Handler
-		if console == nil {
-			handler = httpapi.NewHandler(relay, clock, log, observers...)
-		} else {
-			defer console.close(ctx)
-			api := httpapi.NewHandler(relay, clock, log, append(observers, console.recorder.Observe)...)
-			handler = console.mount(api, worker, config.PublicURL)
-		}
-		upkeep.Go(func() { worker.Serve(ctx) })
-		upkeep.Go(func() { relay.SpreadNews(ctx) })
-		return server.Serve(ctx, handler, log)
-	}
-}
-
-// tuneCollector suits a relay, which keeps little and lets much pass: by default
-// it would collect hundreds of times a second. The runtime's variables win.
-func tuneCollector() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(800)
-		debug.SetMemoryLimit(192 << 20)
-	}
 }
