@@ -3,8 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
+	"html"
 	"log/slog"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/pkg/browser"
@@ -59,11 +61,13 @@ func (c consoleCommand) show(terminal *Terminal, link ConsoleLink, attended bool
 	return nil
 }
 
-// openBrowser waits only briefly: an opener may last as long as its browser.
+// openBrowser waits only briefly: an opener may last as long as its browser. It is
+// given an owner-only page that leads on, since other users can read its arguments.
 func openBrowser(terminal *Terminal, url string) {
 	browser.Stdout, browser.Stderr = nil, nil // silences the opener
 	opened := make(chan error, 1)
-	go func() { opened <- browser.OpenURL(url) }()
+	page := `<!doctype html><meta http-equiv="refresh" content="0; url=` + html.EscapeString(url) + `">`
+	go func() { opened <- browser.OpenReader(strings.NewReader(page)) }()
 	select {
 	case err := <-opened:
 		if err != nil {
