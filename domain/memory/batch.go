@@ -171,7 +171,7 @@ func (b *batch) write(ctx context.Context, tx ports.LocalTx, index *recall.Index
 			changed = append(changed, h.Memory)
 		}
 	}
-	writer := tx.MemoryWriter()
+	writer, indexAdded := tx.MemoryWriter(), index.Prepare(added)
 	if err := unlessEmpty(ctx, writer.Put, changed); err != nil {
 		return err
 	}
@@ -184,7 +184,7 @@ func (b *batch) write(ctx context.Context, tx ports.LocalTx, index *recall.Index
 	if err := erase(ctx, tx, erased); err != nil {
 		return err
 	}
-	if err := index.Add(ctx, added); err != nil {
+	if err := indexAdded(ctx); err != nil {
 		return err
 	}
 	return index.Replace(ctx, reworded)

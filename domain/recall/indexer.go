@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tarnmem/tarn/ports"
 )
@@ -21,6 +22,7 @@ const (
 func threadOf(place ports.Place) ports.Place { return place >> positionBits }
 
 const (
+	largeBatch       = 100
 	rebuildBatch     = 500
 	maxPendingCounts = 200_000
 )
@@ -64,11 +66,29 @@ func (ix *Indexer) rebuild(ctx context.Context) error {
 
 // Add indexes new memories, which come in order of Seq.
 func (ix *Indexer) Add(ctx context.Context, memories []ports.Memory) error {
-	places, err := ix.place(ctx, memories)
-	if err != nil {
-		return err
+	return ix.Prepare(memories)(ctx)
+}
+
+// Prepare returns the call of [Indexer.Add]. Until then, another core analyses a
+// large batch, which the caller must not change.
+func (ix *Indexer) Prepare(memories []ports.Memory) (add func(context.Context) error) {
+	terms := sync.OnceValue(func() []string { return termsOfAll(memories) })
+	if len(memories) >= largeBatch {
+		go terms()
 	}
-	return ix.put(ctx, memories, places, ix.tx.IndexWriter().PutEntries)
+	return func(ctx context.Context) error {
+		places, err := ix.place(ctx, memories)
+		if err != nil {
+			return err
+		}
+		return ix.put(ctx, memories, terms(), places, ix.tx.IndexWriter().PutEntries)
+	}
+}
+
+func termsOfAll(memories []ports.Memory) []string {
+	a := analysers.Get().(*analyser)
+	defer analysers.Put(a)
+	return ports.Map(memories, func(m ports.Memory) string { return a.entryTerms(&m, projectTerm(keyOf(m.Project))) })
 }
 
 // Replace indexes memories again whose text or details have changed. They come in order
@@ -89,7 +109,7 @@ func (ix *Indexer) Replace(ctx context.Context, memories []ports.Memory) error {
 		places[i] = entry.Place
 		ix.tallyOf(keyOf(memories[i].Project)).add(entry.Terms, -1)
 	}
-	return ix.put(ctx, memories, places, ix.tx.IndexWriter().ReplaceEntries)
+	return ix.put(ctx, memories, termsOfAll(memories), places, ix.tx.IndexWriter().ReplaceEntries)
 }
 
 // place puts each memory after the last one of its conversation.
@@ -124,18 +144,14 @@ func (ix *Indexer) place(ctx context.Context, memories []ports.Memory) ([]ports.
 	return places, ix.tx.IndexWriter().PutThreads(ctx, last)
 }
 
-func (ix *Indexer) put(ctx context.Context, memories []ports.Memory, places []ports.Place, write func(context.Context, []ports.IndexEntry) error) error {
+func (ix *Indexer) put(ctx context.Context, memories []ports.Memory, terms []string, places []ports.Place, write func(context.Context, []ports.IndexEntry) error) error {
 	if len(memories) == 0 {
 		return nil
 	}
-	a := analysers.Get().(*analyser)
-	defer analysers.Put(a)
 	entries := make([]ports.IndexEntry, len(memories))
 	for i := range memories {
-		key := keyOf(memories[i].Project)
-		terms := a.entryTerms(&memories[i], projectTerm(key))
-		entries[i] = ports.IndexEntry{Place: places[i], Memory: memories[i].Seq, Terms: terms}
-		ix.tallyOf(key).add(terms, 1)
+		entries[i] = ports.IndexEntry{Place: places[i], Memory: memories[i].Seq, Terms: terms[i]}
+		ix.tallyOf(keyOf(memories[i].Project)).add(terms[i], 1)
 	}
 	slices.SortFunc(entries, func(a, b ports.IndexEntry) int { return cmp.Compare(a.Place, b.Place) })
 	if err := write(ctx, entries); err != nil {

@@ -35,7 +35,7 @@ func (s *session) pull(ctx context.Context) (ports.Seq, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	fetched, judged := make(chan page), make(chan page)
+	fetched, judged, gathered := make(chan page), make(chan page), make(chan page)
 	var fetchErr, commitErr error
 	go func(from ports.Cursor) {
 		defer close(fetched)
@@ -48,9 +48,10 @@ func (s *session) pull(ctx context.Context) (ports.Seq, error) {
 			judged <- p
 		}
 	}()
-	for p := range judged {
+	go gather(judged, gathered)
+	for p := range gathered {
 		if commitErr != nil {
-			continue // until both goroutines have ended
+			continue // until all goroutines have ended
 		}
 		if commitErr = s.commit(ctx, p); commitErr != nil {
 			cancel()
