@@ -1,6 +1,7 @@
 package recall
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/tarnmem/tarn/ports"
@@ -10,12 +11,15 @@ import (
 // brings only its newest as candidates; 0 is no bound.
 type reach struct {
 	word, prefix int
+	// meeting bounds the places where common clues meet, and pattern those of each
+	// word or phrase that the query requires.
+	meeting, pattern int
 	// spellings bounds the counts that are read to expand a prefix.
 	spellings int
 }
 
 var (
-	quickReach = reach{word: 150, prefix: 150, spellings: 100}
+	quickReach = reach{word: 150, prefix: 150, meeting: windowSize / 2, pattern: 1000, spellings: 100}
 	usualReach = reach{prefix: searchBudget, spellings: 20_000}
 	fullReach  = reach{spellings: 20_000}
 )
@@ -59,7 +63,7 @@ func (s *snapshot) addMeetings(ctx context.Context, p *plan, found []holding) ([
 			continue
 		}
 		if groups, met = append(groups, c.usual), met|1<<i; len(groups) > 1 {
-			places, err := s.match(ctx, groups, c.here == c.anywhere, most)
+			places, err := s.match(ctx, groups, c.here == c.anywhere, cmp.Or(s.reach.meeting, most))
 			if err != nil {
 				return nil, err
 			}

@@ -106,3 +106,17 @@ func TestHighlightsFollowWordForms(t *testing.T) {
 		t.Errorf("got %q", marked.String())
 	}
 }
+
+func TestAQuickSearchBoundsWhatItRequires(t *testing.T) {
+	lines := `{"text": "north pole"}` + "\n"
+	for i := range 1100 {
+		lines += fmt.Sprintf(`{"ref": "%d", "text": "north south"}`+"\n", i)
+	}
+	searcher := recall.NewSearcher(newLibrary(t, lines).store)
+	for query, want := range map[string]int{`"north"`: 1000, `"north" "pole"`: 1, `"pole" "north"`: 1, `"pole" "south"`: 0, `"north" pole -south`: 1} {
+		page, err := searcher.Search(t.Context(), recall.Request{Query: query, Quick: true, Limit: recall.MaxLimit})
+		if err != nil || len(page.Memories) != want || page.Next != "" || !page.Partial {
+			t.Errorf("%s finds %d, want %d; next %q, partial %v, %v", query, len(page.Memories), want, page.Next, page.Partial, err)
+		}
+	}
+}

@@ -49,19 +49,12 @@ func (s *snapshot) leads(ctx context.Context, p *plan, budget int64) (queue, err
 	if err != nil {
 		return nil, err
 	}
-	var allowed []ports.Place
-	for i, group := range p.required {
-		places, err := s.matchAny(ctx, p, group)
-		if err != nil {
-			return nil, err
-		}
-		if i > 0 {
-			places = slices.DeleteFunc(places, func(place ports.Place) bool { return !contains(allowed, place) })
-		}
-		allowed = places
+	allowed, whole, err := s.allowed(ctx, p)
+	if err != nil {
+		return nil, err
 	}
 	leads := p.inContext(merge(found, allowed, 0))
-	if len(p.required) > 0 {
+	if whole {
 		leads = slices.DeleteFunc(leads, func(l lead) bool { return !contains(allowed, l.place) })
 	}
 	heap.Init((*queue)(&leads))
@@ -73,21 +66,38 @@ func contains[T cmp.Ordered](ascending []T, value T) bool {
 	return found
 }
 
+// allowed returns places that may have what the query requires, and whether no
+// other can.
+func (s *snapshot) allowed(ctx context.Context, p *plan) (allowed []ports.Place, whole bool, _ error) {
+	for _, group := range p.required {
+		places, cut, err := s.matchAny(ctx, p, group)
+		switch {
+		case err != nil:
+			return nil, false, err
+		case !whole:
+			allowed, whole = places, !cut
+		case !cut:
+			allowed = slices.DeleteFunc(places, func(place ports.Place) bool { return !contains(allowed, place) })
+		}
+	}
+	s.partial = s.partial || !whole && len(p.required) > 0
+	return allowed, whole, nil
+}
+
 // matchAny returns the places that hold all the words of one of the patterns,
-// in whatever order.
-func (s *snapshot) matchAny(ctx context.Context, p *plan, patterns []pattern) ([]ports.Place, error) {
-	var all []ports.Place
+// in whatever order, and whether the reach has cut them short.
+func (s *snapshot) matchAny(ctx context.Context, p *plan, patterns []pattern) (all []ports.Place, cut bool, _ error) {
 	for _, pattern := range patterns {
 		for _, steps := range p.spellings(pattern) {
-			places, err := s.match(ctx, steps, false, 0)
+			places, err := s.match(ctx, steps, false, s.reach.pattern)
 			if err != nil {
-				return nil, err
+				return nil, false, err
 			}
-			all = append(all, places...)
+			all, cut = append(all, places...), cut || len(places) > 0 && len(places) == s.reach.pattern
 		}
 	}
 	slices.Sort(all)
-	return slices.Compact(all), nil
+	return slices.Compact(all), cut, nil
 }
 
 type holding struct {
