@@ -30,7 +30,7 @@ func replicaModule() fx.Option {
 }
 
 func newDevice(store ports.LocalStore, keys ports.KeyStore, applier ports.Applier, clock ports.Clock) *replica.Device {
-	return &replica.Device{Store: store, Keys: keys, Dialer: relayclient.Dialer{Clock: clock}, Applier: applier, Clock: clock, Build: thisBuild()}
+	return &replica.Device{Store: store, Keys: keys, Dialer: relayclient.NewDialer(clock), Applier: applier, Clock: clock, Build: thisBuild()}
 }
 
 func newExaminer(

@@ -36,6 +36,11 @@ type client struct {
 	options Dialer
 	url     string
 	key     ed25519.PrivateKey
+	*line
+}
+
+// A line is the way to one relay, for any key and pool.
+type line struct {
 	http    *http.Client
 	patient *http.Client           // for pulls that wait
 	learnt  atomic.Pointer[lesson] // nil until the relay has refused once

@@ -207,3 +207,30 @@ func TestTLSFaultsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestPoolsOfOneRelayShareAConnectionAndALesson(t *testing.T) {
+	t.Parallel()
+	incarnation := ports.Incarnation{7}
+	taught := wire.SignRequest(wire.DeriveSigner(nil, "test"), wire.CreateTarget(), nil, incarnation, time.Now()).Incarnation
+	var mu sync.Mutex
+	refusals, connections := 0, map[string]bool{}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		if connections[r.RemoteAddr] = true; r.Header.Get(wire.HeaderIncarnation) != taught {
+			refusals++
+			refuse(409, wire.Problem{Code: wire.ErrStaleIncarnation.Code, Incarnation: incarnation})(w, r)
+			return
+		}
+		answer(200, "Content-Type", wire.TypeBinary, wire.EncodePage(ports.Page{}))(w, r)
+	}))
+	dialer := NewDialer(ports.SystemClock{})
+	for pool := range byte(5) {
+		if _, err := dial(t, dialer, server.URL).Pull(t.Context(), ports.PoolID{pool}, ports.Cursor{}); err != nil {
+			t.Error(err)
+		}
+	}
+	if server.Close(); refusals != 1 || len(connections) != 1 {
+		t.Errorf("five pools took %d refusals and %d connections", refusals, len(connections))
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -24,6 +25,7 @@ const (
 	answerTimeout  = 15 * time.Second
 	requestTimeout = 3 * time.Minute
 	maxHeaderBytes = 64 << 10
+	maxIdle        = 16
 	maxURLBytes    = 300
 )
 
@@ -40,7 +42,13 @@ type Dialer struct {
 	// NoRetries returns the first failure. The relay's clock and incarnation are
 	// still learnt.
 	NoRetries bool
+
+	lines *sync.Map // a *line for each ports.RelayAddress
 }
+
+// NewDialer returns a Dialer whose relays at one address share their connections,
+// and what they learn. So a device's pools cost a handshake and a refusal once.
+func NewDialer(clock ports.Clock) Dialer { return Dialer{Clock: clock, lines: &sync.Map{}} }
 
 // Check implements [ports.RelayDialer].
 func (Dialer) Check(address ports.RelayAddress) (ports.RelayAddress, error) {
@@ -92,6 +100,18 @@ func (d Dialer) Dial(address ports.RelayAddress, device ed25519.PrivateKey) (por
 	if err != nil {
 		return nil, err
 	}
+	if d.Clock == nil {
+		d.Clock = ports.SystemClock{}
+	}
+	l := newLine(address)
+	if d.lines != nil {
+		shared, _ := d.lines.LoadOrStore(address, l)
+		l = shared.(*line)
+	}
+	return &client{options: d, url: address.URL, key: device, line: l}, nil
+}
+
+func newLine(address ports.RelayAddress) *line {
 	connector := &net.Dialer{Timeout: connectTimeout}
 	transport := &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
@@ -101,17 +121,17 @@ func (d Dialer) Dial(address ports.RelayAddress, device ed25519.PrivateKey) (por
 		TLSHandshakeTimeout:    2 * connectTimeout,
 		ResponseHeaderTimeout:  answerTimeout,
 		IdleConnTimeout:        30 * time.Second,
+		MaxIdleConnsPerHost:    maxIdle,
 		MaxResponseHeaderBytes: maxHeaderBytes,
+		// A request that times out leaves an HTTP/2 connection open, even a dead one.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: answerTimeout},
 	}
 	if confined(address) {
 		transport.Proxy, connector.Control = nil, refusePublic
 	}
-	if d.Clock == nil {
-		d.Clock = ports.SystemClock{}
-	}
 	patient := transport.Clone()
 	patient.ResponseHeaderTimeout += wire.MaxWait
-	return &client{options: d, url: address.URL, key: device, http: clientOn(transport), patient: clientOn(patient)}, nil
+	return &line{http: clientOn(transport), patient: clientOn(patient)}
 }
 
 func clientOn(transport *http.Transport) *http.Client {

@@ -29,9 +29,11 @@ type device struct {
 	reader *memory.Reader
 
 	ports.SystemClock
-	now      time.Time
-	readOnly bool
-	sent     map[ports.PoolID][]ports.Delivery
+	now        time.Time
+	readOnly   bool
+	vetted     int   // calls of WritablePool
+	unreadable error // what those fail with
+	sent       map[ports.PoolID][]ports.Delivery
 }
 
 func newDevice(t *testing.T, key byte) *device {
@@ -51,10 +53,10 @@ func (d *device) Now() time.Time {
 
 func (d *device) WritablePool(_ context.Context, _ ports.LocalView, name string) (ports.PoolID, error) {
 	pool, _ := ports.ParsePoolID(name)
-	if d.readOnly {
+	if d.vetted++; d.readOnly {
 		return pool, ports.NewError(ports.Denied, "role", "read only", "")
 	}
-	return pool, nil
+	return pool, d.unreadable
 }
 
 func (d *device) Queue(_ context.Context, _ ports.LocalTx, pool ports.PoolID, operations [][]byte) error {

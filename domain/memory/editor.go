@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -26,6 +27,9 @@ type editor struct {
 	batch    *batch
 	outgoing map[ports.PoolID][][]byte
 	writable map[ports.PoolID]bool
+	// follows reports whether a link leads to a pool that this device may write to.
+	// If it cannot tell, the edit fails.
+	follows func(link ports.PoolID) bool
 	// unreplaced counts the memories that a pool saw superseded by one that it
 	// does not hold.
 	unreplaced int
@@ -54,14 +58,20 @@ func (e *editor) edit(ctx context.Context, ids []ports.MemoryID, change func() e
 		return err
 	}
 	e.outgoing = map[ports.PoolID][][]byte{}
-	if err := e.vetLinks(ctx); err != nil {
-		return err
+	var unvetted error
+	e.follows = func(link ports.PoolID) bool {
+		if link == ports.Private {
+			return false
+		}
+		writable, err := e.mayWrite(ctx, link)
+		unvetted = cmp.Or(unvetted, err)
+		return writable
 	}
 	if err := e.batch.load(ctx, ids); err != nil {
 		return err
 	}
-	if err := change(); err != nil {
-		return err
+	if err := change(); err != nil || unvetted != nil {
+		return cmp.Or(unvetted, err)
 	}
 	for pool, operations := range e.outgoing {
 		if err := e.sharing.Queue(ctx, e.tx, pool, operations); err != nil {

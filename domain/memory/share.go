@@ -11,12 +11,12 @@ import (
 // for or else its project's, and that of the person's own devices.
 func (e *editor) destinations(d draft) []ports.PoolID {
 	pool := e.pool
-	if linked := e.batch.links[d.Project]; pool == ports.Private && e.writable[linked] && d.Kind != ports.Summary && !e.importing {
+	if linked := e.batch.links[d.Project]; pool == ports.Private && d.Kind != ports.Summary && !e.importing && e.follows(linked) {
 		pool = linked
 	}
 	personal := e.batch.links[ports.AllProjects]
 	switch h := e.batch.byID[d.id]; {
-	case !e.writable[personal], pool == personal:
+	case pool == personal, !e.follows(personal):
 		return []ports.PoolID{pool}
 	case pool == ports.Private:
 		return []ports.PoolID{personal}
@@ -24,16 +24,6 @@ func (e *editor) destinations(d draft) []ports.PoolID {
 		return []ports.PoolID{pool}
 	}
 	return []ports.PoolID{pool, personal}
-}
-
-// vetLinks finds out which links lead to a pool that this device may write to.
-func (e *editor) vetLinks(ctx context.Context) error {
-	for _, pool := range e.batch.links {
-		if _, err := e.mayWrite(ctx, pool); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func readLinks(ctx context.Context, view ports.LocalView) (map[ports.Project]ports.PoolID, error) {

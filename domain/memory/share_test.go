@@ -1,6 +1,8 @@
 package memory_test
 
 import (
+	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/tarnmem/tarn/domain/memory"
@@ -83,5 +85,21 @@ func TestRebuildCorrectsAState(t *testing.T) {
 	}
 	if corrected, err := ann.keeper.Rebuild(t.Context()); err != nil || corrected != 1 || ann.export() != want {
 		t.Errorf("corrected %d, %v, and left %s", corrected, err, ann.export())
+	}
+}
+
+func TestASaveVetsOnlyItsOwnLink(t *testing.T) {
+	ann := newDevice(t, 1)
+	for n := range byte(20) {
+		ann.link(ports.Project(fmt.Sprint("other", n)), ports.PoolID{1, n})
+	}
+	ann.link(here.Project, linkedPool)
+	ann.vetted = 0
+	if ann.remember("a", ports.Private); ann.vetted != 1 {
+		t.Errorf("one save looked at %d pools", ann.vetted)
+	}
+	ann.unreadable = errors.New("disk fault")
+	if _, err := ann.keeper.Remember(t.Context(), memory.Note{Project: here.Project, Text: "b"}); !errors.Is(err, ann.unreadable) {
+		t.Errorf("a save whose link could not be vetted gives %v", err)
 	}
 }

@@ -3,6 +3,7 @@ package replica
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/tarnmem/tarn/domain/envelope"
@@ -89,11 +90,16 @@ func (Sharing) DeviceNames(ctx context.Context, view ports.LocalView) (map[ports
 // findActive returns the pool that an ID or a name stands for. IDs come first,
 // so that no pool's name can pass for another's ID.
 func findActive(ctx context.Context, view ports.LocalView, nameOrID string) (ports.Replica, error) {
+	id, isID := ports.ParsePoolID(nameOrID)
+	if isID {
+		if replica, err := view.Replicas().Get(ctx, id); !errors.Is(err, ports.ErrNoRow) && (err != nil || replica.State == ports.ReplicaActive) {
+			return replica, err
+		}
+	}
 	replicas, err := view.Replicas().List(ctx)
 	if err != nil {
 		return ports.Replica{}, err
 	}
-	id, isID := ports.ParsePoolID(nameOrID)
 	var found ports.Replica
 	var active []string
 	joining := false

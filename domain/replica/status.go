@@ -1,9 +1,11 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/tarnmem/tarn/ports"
 )
@@ -43,24 +45,21 @@ func (s Summary) Warnings() (warnings []*ports.Error) {
 	return warnings
 }
 
-// Pools summarizes every pool, by name.
-func Pools(ctx context.Context, store ports.LocalStore) (summaries []Summary, err error) {
+// Pools summarizes the given pools, or else all, by name.
+func Pools(ctx context.Context, store ports.LocalStore, only ...ports.PoolID) (summaries []Summary, err error) {
 	err = store.View(ctx, func(view ports.LocalView) error {
-		summaries, err = summarizeAll(ctx, view)
+		summaries, err = summarize(ctx, view, only...)
 		return err
 	})
 	return summaries, err
 }
 
 func summaryOf(ctx context.Context, store ports.LocalStore, pool ports.PoolID) (Summary, error) {
-	summaries, err := Pools(ctx, store)
-	if err != nil {
-		return Summary{}, err
+	summaries, err := Pools(ctx, store, pool)
+	if err != nil || len(summaries) == 0 {
+		return Summary{}, cmp.Or[error](err, ErrPoolUnknown)
 	}
-	if i := slices.IndexFunc(summaries, func(s Summary) bool { return s.Pool == pool }); i >= 0 {
-		return summaries[i], nil
-	}
-	return Summary{}, ErrPoolUnknown
+	return summaries[0], nil
 }
 
 // Members returns a pool and its current members, in the order of joining.
@@ -84,9 +83,13 @@ func currentMembers(ctx context.Context, view ports.LocalView, pool ports.PoolID
 	return slices.DeleteFunc(peers, func(peer ports.Peer) bool { return !peer.Role.CanRead() }), err
 }
 
-var plainWord = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
+var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`) })
 
-func summarizeAll(ctx context.Context, view ports.LocalView) ([]Summary, error) {
+func among(replicas []ports.Replica, only []ports.PoolID) []ports.Replica {
+	return slices.DeleteFunc(replicas, func(r ports.Replica) bool { return len(only) > 0 && !slices.Contains(only, r.Pool) })
+}
+
+func summarize(ctx context.Context, view ports.LocalView, only ...ports.PoolID) ([]Summary, error) {
 	replicas, err := view.Replicas().List(ctx)
 	if err != nil {
 		return nil, err
@@ -95,10 +98,11 @@ func summarizeAll(ctx context.Context, view ports.LocalView) ([]Summary, error) 
 	for _, replica := range replicas {
 		namesakes[replica.Name]++
 	}
+	replicas = among(replicas, only)
 	summaries := make([]Summary, len(replicas))
 	for i, replica := range replicas {
 		summary := Summary{Replica: replica, Handle: replica.Pool.String()}
-		if _, isID := ports.ParsePoolID(replica.Name); !isID && namesakes[replica.Name] == 1 && plainWord.MatchString(replica.Name) {
+		if _, isID := ports.ParsePoolID(replica.Name); !isID && namesakes[replica.Name] == 1 && plainWord().MatchString(replica.Name) {
 			summary.Handle = replica.Name
 		}
 		members, err := currentMembers(ctx, view, replica.Pool)
@@ -130,7 +134,7 @@ type Status struct {
 func Inspect(ctx context.Context, store ports.LocalStore, keys ports.KeyStore) (status Status, err error) {
 	if err := store.View(ctx, func(view ports.LocalView) (err error) {
 		if status.Memories, err = view.Memories().CountActive(ctx); err == nil {
-			status.Pools, err = summarizeAll(ctx, view)
+			status.Pools, err = summarize(ctx, view)
 		}
 		return err
 	}); err != nil {

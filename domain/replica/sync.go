@@ -3,7 +3,6 @@ package replica
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -35,12 +34,14 @@ func (d *Device) Sync(ctx context.Context, progress ports.Progress, only ...port
 	if err != nil {
 		return nil, err
 	}
-	replicas = slices.DeleteFunc(replicas, func(r ports.Replica) bool { return len(only) > 0 && !slices.Contains(only, r.Pool) })
+	replicas = among(replicas, only)
 	results := make([]Result, len(replicas))
+	byPool := make(map[ports.PoolID]*Result, len(replicas))
 	shared := &meter{report: progress}
 	var group errgroup.Group
 	group.SetLimit(poolsAtOnce)
 	for i, replica := range replicas {
+		byPool[replica.Pool] = &results[i]
 		group.Go(func() error {
 			results[i] = d.syncPool(ctx, self, replica, shared)
 			return ctx.Err()
@@ -49,10 +50,10 @@ func (d *Device) Sync(ctx context.Context, progress ports.Progress, only ...port
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	summaries, err := Pools(ctx, d.Store)
+	summaries, err := Pools(ctx, d.Store, only...)
 	for _, summary := range summaries {
-		if i := slices.IndexFunc(results, func(r Result) bool { return r.Pool == summary.Pool }); i >= 0 {
-			results[i].Summary = summary
+		if result := byPool[summary.Pool]; result != nil {
+			result.Summary = summary
 		}
 	}
 	return results, err
