@@ -49,6 +49,7 @@ const (
 	OfferOpen     OfferState = "open"
 	OfferClaimed  OfferState = "claimed"
 	OfferAccepted OfferState = "accepted"
+	OfferRevoked  OfferState = "revoked"
 )
 
 // OfferStatus is a relay's answer about one invitation.
@@ -89,6 +90,8 @@ type RelayChain interface {
 type RelayOffers interface {
 	// Offer publishes an owner's invitation.
 	Offer(ctx context.Context, pool PoolID, locator PublicKey) (OfferStatus, error)
+	// Revoke ends an invitation that is not accepted, and refuses its claimant.
+	Revoke(ctx context.Context, pool PoolID, locator PublicKey) (OfferStatus, error)
 	// Claim takes an invitation for this device, or reports on the one taken.
 	Claim(ctx context.Context, pool PoolID, locator PublicKey, claim []byte) (OfferStatus, error)
 	// Claims lists the unexpired claims on this device's offers.

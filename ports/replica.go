@@ -197,7 +197,7 @@ type OutboxWriter interface {
 // Invite is a sponsor's own record of an offer.
 type Invite struct {
 	Locator   PublicKey
-	Role      MemberRole
+	Role      MemberRole // Removed once it is revoked, until the relay is told
 	ExpiresAt time.Time
 	SealedKey []byte // opens the newcomer's name; sealed under the device's seed
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"net"
+	"net/url"
 	"time"
 
 	"github.com/tarnmem/tarn/domain/replica"
@@ -15,8 +17,11 @@ type poolCommand struct {
 	Join    poolJoinCommand    `cmd:"" help:"Join a pool with an invitation code."`
 	Link    poolLinkCommand    `cmd:"" help:"Send this project's new memories to a pool."`
 	Unlink  poolUnlinkCommand  `cmd:"" help:"Keep this project's new memories private again."`
-	List    poolListCommand    `cmd:"" help:"List this device's pools."`
-	Members poolMembersCommand `cmd:"" help:"List a pool's devices, as of the last sync."`
+	List    poolListCommand    `cmd:"" creates:"no" help:"List this device's pools."`
+	Members poolMembersCommand `cmd:"" creates:"no" help:"List a pool's devices, as of the last sync."`
+
+	Invitations poolInvitationsCommand `cmd:"" creates:"no" help:"List this device's open invitations to a pool."`
+	Revoke      poolRevokeCommand      `cmd:"" help:"Take an invitation back."`
 
 	Role     poolRoleCommand     `cmd:"" help:"Change a device's role."`
 	Remove   poolRemoveCommand   `cmd:"" help:"Remove a device, and give the pool a key that it lacks."`
@@ -60,7 +65,7 @@ func (c *poolCreateCommand) Run(ctx context.Context, terminal *Terminal, device 
 
 type poolInviteCommand struct {
 	Pool   string           `arg:"" help:"The pool's name or ID."`
-	Role   ports.MemberRole `enum:"owner,writer,reader" default:"writer" help:"The newcomer's role: owner, writer or reader."`
+	Role   ports.MemberRole `enum:"owner,writer,reader" default:"writer" placeholder:"ROLE" help:"The newcomer's role: owner, writer or reader (default writer)."`
 	NoWait bool             `help:"Return at once; a later sync of this device lets the newcomer in."`
 }
 
@@ -70,13 +75,18 @@ func (c *poolInviteCommand) Run(ctx context.Context, terminal *Terminal, device 
 		return err
 	}
 	shown := struct {
-		Code      string           `json:"code"`
-		Pool      ports.PoolID     `json:"pool"`
-		Role      ports.MemberRole `json:"role"`
-		ExpiresAt time.Time        `json:"expires_at"`
-	}{invitation.Code, invitation.Pool.Pool, invitation.Role, invitation.ExpiresAt.UTC().Truncate(time.Second)}
+		ID        replica.InvitationID `json:"id"`
+		Code      string               `json:"code"`
+		Pool      ports.PoolID         `json:"pool"`
+		Role      ports.MemberRole     `json:"role"`
+		ExpiresAt time.Time            `json:"expires_at"`
+	}{invitation.ID, invitation.Code, invitation.Pool.Pool, invitation.Role, invitation.ExpiresAt.UTC().Truncate(time.Second)}
 	if err := terminal.print(shown, func(p *page) {
 		p.linef("This code lets one device into %s as %s, within 24 hours. Send it privately.", invitation.Pool.Name, invitation.Role)
+		if relay, _ := url.Parse(invitation.Pool.Relay.URL); relay != nil && checkLoopback(net.JoinHostPort(relay.Hostname(), "0")) == nil {
+			p.linef("It leads to %s, so it works only on this machine. For others, have the relay listen where they reach it,", relay)
+			p.linef("run `tarn pool relocate %s URL`, and invite again.", invitation.Pool.Handle)
+		}
 		p.next("On the other device, run:", invitation.JoinCommand("pool"))
 		if c.NoWait {
 			p.next("After that, let it in from here:", "tarn sync")
@@ -87,7 +97,8 @@ func (c *poolInviteCommand) Run(ctx context.Context, terminal *Terminal, device 
 	terminal.notef("\nWaiting for the other device. If you stop this, `tarn sync` lets it in later.")
 	newcomer, err := device.AwaitNewcomer(ctx, invitation)
 	if err != nil {
-		return printedResult{stoppedWaiting(ctx, err, "the code stays valid; once it is used, run `tarn sync`")}
+		return printedResult{stoppedWaiting(ctx, err, "the code stays valid: once it is used, run `tarn sync`; or take it back with `tarn pool revoke "+
+			invitation.Pool.Handle+" "+string(invitation.ID)+"`")}
 	}
 	if terminal.JSON {
 		terminal.notef("%s", joined(newcomer, invitation.Pool))

@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -21,6 +22,7 @@ import (
 	"github.com/tarnmem/tarn/domain/recall"
 	"github.com/tarnmem/tarn/domain/replica"
 	"github.com/tarnmem/tarn/domain/setup"
+	"github.com/tarnmem/tarn/domain/wire"
 	"github.com/tarnmem/tarn/ports"
 	"github.com/tarnmem/tarn/test/relaytest"
 	"github.com/tarnmem/tarn/test/testdb"
@@ -194,7 +196,9 @@ func TestARevokedInvitationLetsNobodyIn(t *testing.T) {
 	found := regexp.MustCompile(`(?s)tarn pool join ([^< ]+).*name="invitation" value="([^"]+)"`).FindStringSubmatch(s.visit(pool+"/invite", url.Values{"role": {"writer"}}, http.StatusOK))
 	s.visit(pool+"/revoke", url.Values{"invitation": {found[2]}}, http.StatusSeeOther)
 	_, err := guest.Device.Join(t.Context(), replica.Joining{Invitation: found[1], DeviceName: "guest"})
-	s.must(err)
+	if !errors.Is(err, wire.ErrInvitationRevoked) {
+		t.Errorf("the guest is told: %v", err)
+	}
 	results, err := s.Device.Sync(t.Context(), nil)
 	if s.must(err); results[0].Err != nil || results[0].Members != 1 {
 		t.Errorf("the pool has %d members: %v", results[0].Members, results[0].Err)

@@ -27,7 +27,7 @@ func (c Instance) showPool(r *http.Request, joinCommand string) (_ view, err err
 		replica.Summary
 		Sharing     sharing
 		Peers       []ports.Peer
-		Invites     []ports.Invite
+		Invites     []replica.OpenInvitation
 		JoinCommand string
 	}{JoinCommand: joinCommand}
 	if page.Summary, page.Peers, err = replica.Members(r.Context(), c.Device.Store, r.PathValue("pool")); err != nil {
@@ -82,13 +82,15 @@ func (c Instance) invite(r *http.Request) (outcome, error) {
 	return outcome{Show: &shown}, err
 }
 
-func (c Instance) revoke(r *http.Request) (outcome, error) {
-	pool, isPool := ports.ParsePoolID(r.PathValue("pool"))
-	var locator ports.PublicKey
-	if !isPool || locator.UnmarshalText([]byte(r.PostFormValue("invitation"))) != nil {
-		return outcome{}, errNoPage
+func (c Instance) revoke(r *http.Request) (done outcome, _ error) {
+	ctx, cancel := context.WithTimeout(r.Context(), relayPatience)
+	defer cancel()
+	revoked, err := c.Device.Revoke(ctx, r.PathValue("pool"), r.PostFormValue("invitation"))
+	done = outcome{To: "pools/" + revoked.Pool.String(), Notice: "The invitation is revoked. Its code lets nobody in."}
+	if !revoked.Told {
+		done.Notice += " A device that has used it waits until the relay answers again."
 	}
-	return outcome{To: "pools/" + pool.String(), Notice: "The invitation is revoked. Its code lets nobody in."}, c.Device.Revoke(r.Context(), pool, locator)
+	return done, err
 }
 
 func (c Instance) setRole(r *http.Request) (done outcome, _ error) {

@@ -43,6 +43,7 @@ func NewHandler(relay *pool.Relay, clock ports.Clock, log *slog.Logger, observer
 		"GET /v1/pools/{pool}/claims":   h.named("claims", inPool(h.claims)),
 
 		"PUT /v1/pools/{pool}/offers/{locator}":       h.named("offer", onOffer(relay.Offer)),
+		"DELETE /v1/pools/{pool}/offers/{locator}":    h.named("revoke", onOffer(relay.Revoke)),
 		"PUT /v1/pools/{pool}/offers/{locator}/claim": h.named("claim", onOffer(relay.Claim)),
 
 		"PUT /v1/pools/{pool}/suspensions/{device}":    h.named("suspend", inPool(h.suspend)),

@@ -31,7 +31,7 @@ var protocolErrors = []*ports.Error{
 	wire.ErrNotMember, wire.ErrRemoved, wire.ErrSuspended, wire.ErrRole, wire.ErrNotAuthor, wire.ErrAlreadyMember,
 	wire.ErrStaleEpoch, wire.ErrRotationDue, wire.ErrChainMoved, wire.ErrLogMismatch, wire.ErrFork, membership.ErrEntryRefused,
 	wire.ErrGrantUnknown, wire.ErrGrantUsed, wire.ErrGrantExpired, wire.ErrGrantRevoked,
-	wire.ErrInvitationUnknown, wire.ErrInvitationUsed, wire.ErrInvitationExpired, errUnknownPath,
+	wire.ErrInvitationUnknown, wire.ErrInvitationUsed, wire.ErrInvitationExpired, wire.ErrInvitationRevoked, errUnknownPath,
 }
 
 // refuse answers with a problem document. The relay's own faults go to the log:

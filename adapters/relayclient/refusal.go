@@ -31,7 +31,7 @@ var (
 		wire.ErrNotMember, wire.ErrRemoved, wire.ErrSuspended, wire.ErrRole, wire.ErrNotAuthor, wire.ErrAlreadyMember,
 		wire.ErrStaleEpoch, wire.ErrRotationDue, wire.ErrChainMoved, wire.ErrLogMismatch, wire.ErrFork,
 		wire.ErrGrantUnknown, wire.ErrGrantUsed, wire.ErrGrantExpired, wire.ErrGrantRevoked,
-		wire.ErrInvitationUnknown, wire.ErrInvitationUsed, wire.ErrInvitationExpired,
+		wire.ErrInvitationUnknown, wire.ErrInvitationUsed, wire.ErrInvitationExpired, wire.ErrInvitationRevoked,
 	}
 	// These say too little without the relay's detail, which is quoted.
 	detailedRefusals = []*ports.Error{wire.ErrMalformed, wire.ErrTooLarge, membership.ErrEntryRefused}

@@ -44,6 +44,10 @@ func (c *client) Offer(ctx context.Context, pool ports.PoolID, locator ports.Pub
 	return ask(ctx, c, request{target: wire.OfferTarget(pool, locator), answerType: wire.TypeJSON}, parseJSON[ports.OfferStatus])
 }
 
+func (c *client) Revoke(ctx context.Context, pool ports.PoolID, locator ports.PublicKey) (ports.OfferStatus, error) {
+	return ask(ctx, c, request{target: wire.RevokeTarget(pool, locator), answerType: wire.TypeJSON}, parseJSON[ports.OfferStatus])
+}
+
 func (c *client) Claim(ctx context.Context, pool ports.PoolID, locator ports.PublicKey, claim []byte) (ports.OfferStatus, error) {
 	r := request{target: wire.ClaimTarget(pool, locator), body: claim, bodyType: wire.TypeBinary, answerType: wire.TypeJSON}
 	return ask(ctx, c, r, parseJSON[ports.OfferStatus])

@@ -35,6 +35,9 @@ func (r *Relay) Extend(ctx context.Context, pool ports.PoolID, request Request) 
 				return err
 			}
 			if refusal == nil && state.Heads.Chain.Hash == entry.Previous {
+				if err := refuseRevoked(ctx, tx, entry); err != nil {
+					return err
+				}
 				return storeEntries(ctx, state, tx, chain, entry)
 			}
 			stored, err := tx.Entries(ctx, entry.Number-1, min(entry.Number, state.Heads.Chain.Length))

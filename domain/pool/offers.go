@@ -35,6 +35,37 @@ func (r *Relay) Offer(ctx context.Context, pool ports.PoolID, locator ports.Publ
 	return statusOf(offer), err
 }
 
+// Revoke ends an invitation for an owner, unless it was accepted.
+func (r *Relay) Revoke(ctx context.Context, pool ports.PoolID, locator ports.PublicKey, request Request) (ports.OfferStatus, error) {
+	var offer ports.Offer
+	err := r.asMember(ctx, pool, request, 0, func(c *call) error {
+		return r.update(ctx, pool, func(state ports.PoolState, tx ports.PoolTx) (err error) {
+			if err := r.rosters.authorize(ctx, state, tx, c.Device, toInvite); err != nil {
+				return err
+			}
+			if offer, err = tx.Offer(ctx, locator); err != nil || offer.State == ports.OfferAccepted || offer.State == ports.OfferRevoked {
+				return orIfMissing(err, wire.ErrInvitationUnknown)
+			}
+			// Expired by any clock, so that it is never listed as live.
+			offer.State, offer.ExpiresAt, offer.Claim = ports.OfferRevoked, time.UnixMilli(0).UTC(), nil
+			return putOffer(ctx, state, tx, offer)
+		})
+	})
+	return statusOf(offer), err
+}
+
+// refuseRevoked stops a process that read a claim just before another revoked it.
+func refuseRevoked(ctx context.Context, view ports.MemberView, entry membership.Entry) error {
+	if entry.Action != membership.Add {
+		return nil
+	}
+	offer, err := view.Offer(ctx, entry.Offer)
+	if err == nil && offer.State == ports.OfferRevoked {
+		return wire.ErrInvitationRevoked
+	}
+	return orIfMissing(err, nil)
+}
+
 // Claim takes an invitation for a newcomer, or reports on the one that it took.
 func (r *Relay) Claim(ctx context.Context, pool ports.PoolID, locator ports.PublicKey, request Request) (ports.OfferStatus, error) {
 	var offer ports.Offer
@@ -70,6 +101,8 @@ func (r *Relay) claimable(ctx context.Context, state ports.PoolState, view ports
 	switch {
 	case err != nil:
 		return offer, err
+	case offer.State == ports.OfferRevoked:
+		return offer, wire.ErrInvitationRevoked
 	case offer.State != ports.OfferOpen && offer.Claimant != device:
 		return offer, wire.ErrInvitationUsed
 	case offer.State == ports.OfferAccepted:

@@ -172,7 +172,7 @@ func (d *Device) enter(ctx context.Context, chosenName string, prepare entrance)
 	}
 	if err := s.enrollFirst(ctx); err != nil {
 		if kind := ports.Classify(err).Kind; kind.Retryable() || kind == ports.Internal {
-			return Summary{}, ports.Classify(err).WithHint("run this command again, or `tarn sync`, to finish")
+			return Summary{}, ports.Classify(err).WithHint("check the network and the relay, then run this command again, or `tarn sync`, to finish")
 		}
 		if before != nil && before.Voucher == replica.Voucher && voucherRefused(err) {
 			before = nil
@@ -233,7 +233,7 @@ func (s *session) enrollOrAbandon(ctx context.Context) error {
 
 func voucherRefused(err error) bool {
 	return isAny(err, wire.ErrGrantUnknown, wire.ErrGrantUsed, wire.ErrGrantExpired, wire.ErrGrantRevoked,
-		wire.ErrInvitationUnknown, wire.ErrInvitationUsed, wire.ErrInvitationExpired)
+		wire.ErrInvitationUnknown, wire.ErrInvitationUsed, wire.ErrInvitationExpired, wire.ErrInvitationRevoked)
 }
 
 // abandon gives up an enrollment for the one before it, or for nothing, unless

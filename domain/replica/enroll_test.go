@@ -240,3 +240,46 @@ func TestLostDatabaseRefills(t *testing.T) {
 	again.knows("before", "after")
 	m.logIsLinear(2)
 }
+
+func TestARevokedInvitationEndsItsClaimantsWait(t *testing.T) {
+	t.Parallel()
+	for _, lost := range []string{"nothing", "request", "answer"} {
+		t.Run(lost+" lost", func(t *testing.T) {
+			m := newTeam(t)
+			invitation, kept, bob := m.owner.invite(ports.Writer), m.owner.invite(ports.Reader), m.newDevice()
+			must(t, bob.join(invitation))
+			switch lost {
+			case "request":
+				m.owner.net.before = cutAt("revoke")
+			case "answer":
+				m.owner.net.after = cutAt("revoke")
+			}
+			revoked, err := m.owner.Revoke(t.Context(), "team", invitation.Code)
+			must(t, err)
+			open, err := m.owner.Invitations(t.Context(), m.pool)
+			must(t, err)
+			if revoked.ID != invitation.ID || revoked.Told != (lost == "nothing") || len(open) != 1 || open[0].ID != kept.ID {
+				t.Fatalf("%+v leaves %+v", revoked, open)
+			}
+			if !revoked.Told {
+				m.owner.syncs(0, 0)
+			}
+			refused(t, bob.sync().Err, wire.ErrInvitationRevoked)
+			bob.holds(0, 0)
+			refused(t, m.newDevice().join(invitation), wire.ErrInvitationRevoked)
+			m.owner.hasMembers(1)
+		})
+	}
+}
+
+func TestARevocationOvertakesAnAdmissionUnderWay(t *testing.T) {
+	m := newTeam(t)
+	invitation := m.owner.invite(ports.Writer)
+	must(t, m.newDevice().join(invitation))
+	m.owner.net.before = once("extend", func() error {
+		_, err := m.owner.Revoke(t.Context(), "team", string(invitation.ID))
+		return err
+	})
+	refused(t, m.owner.sync().Err, replica.ErrClaimInvalid)
+	m.owner.hasMembers(1)
+}

@@ -138,6 +138,10 @@ func (l link) Suspend(ctx context.Context, pool ports.PoolID, device ports.Publi
 	return err
 }
 
+func (l link) Revoke(ctx context.Context, pool ports.PoolID, locator ports.PublicKey) (ports.OfferStatus, error) {
+	return through(l, "revoke", func() (ports.OfferStatus, error) { return l.Relay.Revoke(ctx, pool, locator) }, nil)
+}
+
 func (l link) HealLog(ctx context.Context, pool ports.PoolID, envelopes [][]byte) error {
 	_, err := through(l, "heal", func() (struct{}, error) { return struct{}{}, l.Relay.HealLog(ctx, pool, envelopes) }, nil)
 	return err

@@ -16,6 +16,7 @@ import (
 
 // Invitation is an offer that a relay has published.
 type Invitation struct {
+	ID        InvitationID
 	Code      string
 	Pool      Summary
 	Role      ports.MemberRole
@@ -46,7 +47,7 @@ func (d *Device) Invite(ctx context.Context, nameOrID string, role ports.MemberR
 	invite := ports.Invite{Locator: offer.Locator, Role: role, ExpiresAt: d.Clock.Now().Add(wire.OfferLifetime)}
 	invite.SealedKey = s.inviteBox().Seal(offer.NameKey[:], s.terms(invite))
 	err = d.Store.Update(ctx, func(tx ports.LocalTx) error { return tx.InviteWriter().Add(ctx, s.pool, invite) })
-	return Invitation{Code: invitation.Code(), Pool: pool, Role: role, ExpiresAt: invite.ExpiresAt, locator: offer.Locator}, err
+	return Invitation{ID: invitationID(offer.Locator), Code: invitation.Code(), Pool: pool, Role: role, ExpiresAt: invite.ExpiresAt, locator: offer.Locator}, err
 }
 
 // JoinCommand is what the newcomer runs. The group is "pool" or "personal".
@@ -56,27 +57,6 @@ func (i Invitation) JoinCommand(group string) string {
 		join += " --allow-http"
 	}
 	return join
-}
-
-// Invitations lists this device's offers that still wait for a newcomer.
-func (d *Device) Invitations(ctx context.Context, pool ports.PoolID) (invites []ports.Invite, err error) {
-	err = d.Store.View(ctx, func(view ports.LocalView) error {
-		invites, err = view.Invites().List(ctx, pool)
-		return err
-	})
-	return slices.DeleteFunc(invites, func(invite ports.Invite) bool { return !d.Clock.Now().Before(invite.ExpiresAt) }), err
-}
-
-// Revoke makes an invitation useless: only this device could accept a claim on
-// it. One that was accepted stays so. The relay is not told.
-func (d *Device) Revoke(ctx context.Context, pool ports.PoolID, locator ports.PublicKey) error {
-	return d.Store.Update(ctx, func(tx ports.LocalTx) error {
-		invites, err := tx.Invites().List(ctx, pool)
-		if err != nil || !slices.ContainsFunc(invites, func(invite ports.Invite) bool { return invite.Locator == locator }) {
-			return cmp.Or[error](err, wire.ErrInvitationUnknown.Withf("the invitation is used, expired or revoked already").WithHint("see who is in the pool"))
-		}
-		return tx.InviteWriter().Delete(ctx, pool, locator)
-	})
 }
 
 // inviteBox seals an invite's key with its terms, so that whoever can write to
@@ -113,7 +93,8 @@ func (d *Device) AwaitNewcomer(ctx context.Context, invitation Invitation) (port
 		if _, waiting := open[invitation.locator]; waiting {
 			return false, nil
 		}
-		return true, cmp.Or(err, error(wire.ErrInvitationExpired.WithHint("run `tarn pool invite` again")))
+		return true, cmp.Or(err, error(wire.ErrInvitationExpired.Withf("the invitation has expired, or was revoked").
+			WithHint("run `tarn pool invite %s` again", invitation.Pool.Handle)))
 	})
 	return newcomer, s.explain(err)
 }
@@ -148,7 +129,7 @@ func (s *session) admit(ctx context.Context) (map[ports.PublicKey]ports.Invite, 
 	return open, invalid
 }
 
-// openInvites drops the invites that are used or expired, and returns the rest.
+// openInvites drops the invites that are used, expired or revoked, and returns the rest.
 func (s *session) openInvites(ctx context.Context) (map[ports.PublicKey]ports.Invite, error) {
 	var invites []ports.Invite
 	if err := s.Store.View(ctx, func(view ports.LocalView) (err error) {
@@ -159,9 +140,16 @@ func (s *session) openInvites(ctx context.Context) (map[ports.PublicKey]ports.In
 	}
 	open := map[ports.PublicKey]ports.Invite{}
 	for _, invite := range invites {
-		if s.Clock.Now().Before(invite.ExpiresAt) && !s.roster.chain.OfferUsed(invite.Locator) {
+		var err error
+		switch {
+		case !s.Clock.Now().Before(invite.ExpiresAt) || s.roster.chain.OfferUsed(invite.Locator):
+			err = s.dropInvite(ctx, invite.Locator)
+		case invite.Role == ports.Removed:
+			_, err = s.withdraw(ctx, invite.Locator)
+		default:
 			open[invite.Locator] = invite
-		} else if err := s.dropInvite(ctx, invite.Locator); err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -32,7 +32,7 @@ func (d *Device) administer(ctx context.Context, nameOrID string, command func(*
 	}
 	if err := s.healing(ctx, func() error {
 		if _, err := s.readChain(ctx); err != nil {
-			return ifPassing(err, "run this command again")
+			return ifPassing(err, "check the network and the relay, then run this command again")
 		}
 		return command(s)
 	}); err != nil {
@@ -87,7 +87,7 @@ func (d *Device) SetRole(ctx context.Context, pool, device string, role ports.Me
 		}
 		switch own := subject.Key == s.self.Key(); {
 		case own && role == ports.Removed:
-			return ports.ErrUsage.Withf("that is this device").WithHint("run `tarn pool leave`")
+			return ports.ErrUsage.Withf("that is this device").WithHint("run `tarn pool leave POOL`")
 		case subject.Role == ports.Removed && role != ports.Removed:
 			return ErrDeviceUnknown.Withf("%s was removed from the pool", subject.Key.DeviceID())
 		case s.mustOwn() != nil:
@@ -220,7 +220,7 @@ func (d *Device) Leave(ctx context.Context, pool string, quietly bool) (Summary,
 	if !quietly {
 		err := s.healing(ctx, func() error { return s.stepDown(ctx, ports.Removed) })
 		if err != nil && !errors.Is(err, wire.ErrRemoved) {
-			return Summary{}, ifPassing(err, "run this command again")
+			return Summary{}, ifPassing(err, "check the network and the relay, then run this command again")
 		}
 	}
 	summary, err := summaryOf(ctx, d.Store, s.pool)

@@ -23,14 +23,14 @@ var (
 
 // Why a change to a pool's members is not made.
 var (
-	ErrDeviceUnknown   = ports.NewError(ports.NotFound, "device_unknown", "", "run `tarn pool members`")
+	ErrDeviceUnknown   = ports.NewError(ports.NotFound, "device_unknown", "", "run `tarn pool members POOL`")
 	ErrDeviceAmbiguous = ports.NewError(ports.Invalid, "device_ambiguous", "", "")
-	ErrLastOwner       = ports.NewError(ports.Conflict, "last_owner", "this device is the pool's only owner", "make another an owner with `tarn pool role`; `tarn pool leave --local` only drops the pool from this device")
+	ErrLastOwner       = ports.NewError(ports.Conflict, "last_owner", "this device is the pool's only owner", "make another an owner with `tarn pool role POOL DEVICE owner`; `tarn pool leave POOL --local` only drops the pool from this device")
 	ErrNoRecovery      = ports.NewError(ports.NotFound, "recovery_absent", "this device does not hold the pool's recovery key: it was exported, or made elsewhere", "an owner can add --new to replace it; earlier files then stop working")
 	ErrRecoveryVoid    = ports.NewError(ports.Denied, "recovery_void", "the relay does not know this recovery key: it was replaced, or the pool is not there", "use the newest recovery file, and --relay if the pool has moved")
 )
 
-var errRemoved = wire.ErrRemoved.WithHint("its memories stay; `tarn pool leave` drops the pool from this device")
+var errRemoved = wire.ErrRemoved.WithHint("its memories stay; `tarn pool leave POOL` drops the pool from this device")
 
 const tellOperator = "nothing on this device is lost; tell the relay's operator"
 
@@ -42,7 +42,7 @@ var (
 	ErrChainInvalid = ports.NewError(ports.Denied, "membership_invalid", "the relay sent a list of members that does not verify", "upgrade tarn; if that does not help, tell the relay's operator")
 	ErrLogDamaged   = ports.NewError(ports.Conflict, "log_damaged", "the relay's records do not add up to its digest of them", tellOperator)
 	ErrWithheld     = ports.NewError(ports.Conflict, "records_withheld", "the relay does not return records that it accepted", "they stay in the outbox; run `tarn sync` again, and tell the relay's operator if this repeats")
-	ErrClaimInvalid = ports.NewError(ports.Denied, "claim_invalid", "an invitation was withdrawn, because the claim on it cannot be accepted", "run `tarn pool invite` again")
+	ErrClaimInvalid = ports.NewError(ports.Denied, "claim_invalid", "an invitation was withdrawn, because the claim on it cannot be accepted", "run `tarn pool invite POOL` again")
 	ErrUnsettled    = ports.NewError(ports.Busy, "membership_changing", "the pool's members or key keep changing", "try again")
 )
 

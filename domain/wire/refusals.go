@@ -42,11 +42,12 @@ var (
 	ErrInvitationUnknown   = ports.NewError(ports.Denied, "invitation_unknown", "the invitation is wrong: the relay knows no such offer", askForInvitation)
 	ErrInvitationUsed      = ports.NewError(ports.Denied, "invitation_used", "the invitation was already used", askForInvitation)
 	ErrInvitationExpired   = ports.NewError(ports.Denied, "invitation_expired", "the invitation has expired", askForInvitation)
+	ErrInvitationRevoked   = ports.NewError(ports.Denied, "invitation_revoked", "the invitation was revoked", askForInvitation)
 )
 
 const (
 	askForGrant      = "ask the relay's operator to run `tarn grant issue`"
-	askForInvitation = "ask an owner of the pool to run `tarn pool invite` again"
+	askForInvitation = "ask an owner of the pool to run `tarn pool invite POOL` again"
 )
 
 // Problem is a refusal as an RFC 9457 document.

@@ -24,6 +24,11 @@ func OfferTarget(pool ports.PoolID, locator ports.PublicKey) Target {
 	return Target{"PUT", poolPath(pool, "offers/"+locator.String()), ""}
 }
 
+// RevokeTarget ends an offer, and has no body.
+func RevokeTarget(pool ports.PoolID, locator ports.PublicKey) Target {
+	return Target{"DELETE", OfferTarget(pool, locator).Path, ""}
+}
+
 // ClaimTarget takes an offer with the claim that is the body.
 func ClaimTarget(pool ports.PoolID, locator ports.PublicKey) Target {
 	return Target{"PUT", poolPath(pool, "offers/"+locator.String()+"/claim"), ""}
