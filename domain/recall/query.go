@@ -9,10 +9,11 @@ import (
 	"github.com/tarnmem/tarn/ports"
 )
 
-// Past these, a query's further words and phrases are ignored.
 const (
+	// Further plain words are ignored, so that a pasted log is a query.
 	maxQueryTokens = 512
-	maxPatterns    = 32
+	// More phrases, prefixes and exclusions are refused.
+	maxPatterns = 32
 )
 
 // A query is a search's text, understood.
@@ -26,6 +27,8 @@ type query struct {
 	excluded []pattern
 	// asSpelled is set where no word may stand in for a misspelt one.
 	asSpelled bool
+	// overflows is set if a limit has cut off something that admits or bars a memory.
+	overflows bool
 }
 
 // A pattern is words that follow each other.
@@ -35,6 +38,8 @@ type pattern struct {
 	prefix string
 	// joined is the term of the same words written as one name, or "".
 	joined ports.Term
+	// cut is set if it had too many words to keep.
+	cut bool
 }
 
 // An item is one blank-separated or quoted piece of a query.
@@ -85,21 +90,23 @@ func parseQuery(text string, a *analyser) query {
 	var q query
 	var group []pattern
 	var plainWords []string
-	groupQuoted, patterns := false, 0
+	groupQuoted, groupCut, patterns := false, false, 0
 	endGroup := func() {
 		if groupQuoted {
-			q.required = append(q.required, group)
+			q.required, q.overflows = append(q.required, group), q.overflows || groupCut
 		}
-		group, groupQuoted = nil, false
+		group, groupQuoted, groupCut = nil, false, false
 	}
 	for _, it := range split(strings.ToValidUTF8(text, " ")) {
 		p, tokens := patternOf(it.text, a)
-		if len(p.terms) == 0 && p.prefix == "" || len(q.tokens) >= maxQueryTokens {
+		if len(p.terms) == 0 && p.prefix == "" {
 			continue
 		}
-		if it.quoted || it.excluded || p.prefix != "" {
-			if patterns++; patterns > maxPatterns {
-				continue
+		isPattern := it.quoted || it.excluded || p.prefix != ""
+		if isPattern {
+			if patterns++; patterns > maxPatterns || p.cut {
+				q.overflows = true
+				break
 			}
 		}
 		if it.excluded {
@@ -109,7 +116,11 @@ func parseQuery(text string, a *analyser) query {
 		if !it.alternative {
 			endGroup()
 		}
-		group, groupQuoted = append(group, p), groupQuoted || it.quoted
+		if !isPattern && len(q.tokens) >= maxQueryTokens {
+			groupCut = true
+			continue
+		}
+		group, groupQuoted, groupCut = append(group, p), groupQuoted || it.quoted, groupCut || p.cut
 		q.tokens = append(q.tokens, tokens...)
 		if p.prefix != "" {
 			q.prefixes = append(q.prefixes, p.prefix)
@@ -125,7 +136,10 @@ func parseQuery(text string, a *analyser) query {
 
 func patternOf(text string, a *analyser) (p pattern, tokens []token) {
 	a.analyse(text, func(t token) {
-		if t.role != fragment && len(tokens) < maxQueryTokens {
+		if t.role == fragment {
+			return
+		}
+		if p.cut = len(tokens) == maxQueryTokens; !p.cut {
 			tokens = append(tokens, t)
 		}
 	})

@@ -23,7 +23,9 @@ const windowSize, exhaustiveWindow = 80, 2000
 var (
 	ErrCursor = ports.NewError(ports.Invalid, "cursor_invalid", "the cursor does not belong to this search",
 		"give the same query and scope as for the page before, or start again without a cursor")
-	ErrQueryTooLong = ports.NewError(ports.Invalid, "query_too_long", "the query is longer than 256 KiB", "search for its key words")
+	ErrQueryTooLong   = ports.NewError(ports.Invalid, "query_too_long", "the query is longer than 256 KiB", "search for its key words")
+	errQueryOverflows = ErrQueryTooLong.Withf("the query has more than %d phrases, prefixes and exclusions, or one of more than %d words", maxPatterns, maxQueryTokens).
+				WithHint("search for its key words, or take out its quotation marks")
 
 	errStaleIndex = errors.New("another analyser made the index")
 )
@@ -143,7 +145,11 @@ func (s *snapshot) collect(ctx context.Context, view ports.LocalView, request Re
 	} else if request.Quick {
 		budget, s.reach = noBudget, quickReach
 	}
-	p, err := s.plan(ctx, parseQuery(request.Query, newAnalyser()))
+	q := parseQuery(request.Query, newAnalyser())
+	if q.overflows {
+		return nil, page, errQueryOverflows
+	}
+	p, err := s.plan(ctx, q)
 	if err != nil {
 		return nil, page, err
 	}

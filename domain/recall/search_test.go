@@ -97,6 +97,32 @@ func TestWhatAQueryFinds(t *testing.T) {
 }
 
 // In each case, the memory that must win would lose a tie, as the older one.
+func TestALongQueryIsObeyedOrRefused(t *testing.T) {
+	l, filler := newLibrary(t, corpus), strings.Repeat("zzz ", 600)
+	for query, want := range map[string]string{
+		"pool " + strings.Repeat("-zzz ", 31) + "-party": "h",
+		"pool " + filler + "-party":                      "h",
+		"auth " + filler + `"pool party"`:                "i",
+		"auth " + filler:                                 "a",
+	} {
+		if got := strings.Join(l.find(query), ""); got != want {
+			t.Errorf("…%q finds %q, want %q", query[len(query)-20:], got, want)
+		}
+	}
+	for _, query := range []string{
+		"pool " + strings.Repeat("-zzz ", 32) + "-party",
+		strings.Repeat(`"pool" `, 32) + `"party"`,
+		`pool -"` + filler + `"`,
+		filler + `"pool party" OR jwt`,
+		filler + `jwt OR "pool party"`,
+	} {
+		_, err := recall.NewSearcher(l.store).Search(t.Context(), recall.Request{Query: query, Project: "here", Limit: 1})
+		if !errors.Is(err, recall.ErrQueryTooLong) {
+			t.Errorf("…%q gives %v", query[len(query)-20:], err)
+		}
+	}
+}
+
 func TestWhatRanksFirst(t *testing.T) {
 	const win, lose = `{"ref": "w", "time": "2026-03-10", `, `{"ref": "l", "time": "2026-06-10", `
 	for query, lines := range map[string][]string{
@@ -201,7 +227,7 @@ func FuzzQuery(f *testing.F) {
 	}
 	searcher := recall.NewSearcher(newLibrary(f, corpus).store)
 	f.Fuzz(func(t *testing.T, query string) {
-		if _, err := searcher.Search(t.Context(), recall.Request{Query: query, Project: "here", Limit: 3}); err != nil && len(query) <= recall.MaxQueryBytes {
+		if _, err := searcher.Search(t.Context(), recall.Request{Query: query, Project: "here", Limit: 3}); err != nil && !errors.Is(err, recall.ErrQueryTooLong) {
 			t.Fatal(err)
 		}
 	})
