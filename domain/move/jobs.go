@@ -17,7 +17,7 @@ const stuckAfter = 5 * time.Second
 
 // Why a copy is not removed.
 var (
-	ErrNotEnded  = ports.NewError(ports.Conflict, "move_not_ended", "", "finish it with `tarn move resume`, or cancel it")
+	ErrNotEnded  = ports.NewError(ports.Conflict, "move_not_ended", "", "finish it with `tarn move resume ID`, or cancel it")
 	ErrMovedBack = ports.NewError(ports.Conflict, "move_superseded", "", "there is nothing to do")
 )
 

@@ -15,8 +15,9 @@ import (
 const (
 	// A move that has not flipped by then is cancelled.
 	lifetime = 24 * time.Hour
-	// The source's copy stays this long after a move.
-	keepCopy = 24 * time.Hour
+	// KeepCopy is how long a moved pool's old copy stays: briefly, since no forget
+	// reaches it, but long enough that its deletion does not slow the next moves.
+	KeepCopy = 5 * time.Minute
 	// Buckets that are fenced together, which bounds both pause and memory.
 	groupSize = 256
 )
@@ -34,7 +35,7 @@ var (
 	ErrSameShard   = ports.NewError(ports.Conflict, "move_same_shard", "", "")
 	ErrInProgress  = ports.NewError(ports.Conflict, "move_in_progress", "", "wait for that move, or cancel it")
 	ErrDestination = ports.NewError(ports.Conflict, "shard_not_active", "", "`tarn shard register NAME` activates a shard for its configured roles")
-	ErrFlipped     = ports.NewError(ports.Conflict, "move_flipped", "", "finish it with `tarn move resume`, then move back")
+	ErrFlipped     = ports.NewError(ports.Conflict, "move_flipped", "", "finish it with `tarn move resume ID`, then move back")
 	ErrCancelled   = ports.NewError(ports.Conflict, "move_cancelled", "", "")
 )
 
