@@ -29,10 +29,15 @@ func Main(args []string) int {
 	}
 	command, err := cli.Parse(args, terminal)
 	if err == nil {
-		err = run(ctx, command, terminal)
+		err = run(context.WithValue(ctx, createsNothingKey{}, command.CreatesNothing), command.Run, terminal)
 	}
 	return terminal.Report(err)
 }
+
+type createsNothingKey struct{}
+
+// createsNothing reports whether the command must leave an empty database empty.
+func createsNothing(ctx context.Context) bool { return ctx.Value(createsNothingKey{}) == true }
 
 // run builds command's parameters, and nothing that they do not need, then
 // calls it between the graph's start and stop.

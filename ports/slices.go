@@ -1,5 +1,7 @@
 package ports
 
+import "strings"
+
 // Map returns what convert makes of each value.
 func Map[From, To any](values []From, convert func(From) To) []To {
 	converted := make([]To, len(values))
@@ -7,6 +9,11 @@ func Map[From, To any](values []From, convert func(From) To) []To {
 		converted[i] = convert(value)
 	}
 	return converted
+}
+
+// Join lists names for a message.
+func Join[Name ~string](names []Name) string {
+	return strings.Join(Map(names, func(name Name) string { return string(name) }), ", ")
 }
 
 // Fit returns how many of the first sizes stay within limit, though never none

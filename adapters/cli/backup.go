@@ -36,7 +36,7 @@ type backupView struct {
 func (t *Terminal) printBackup(verb string, backup transfer.Backup, home ports.Home) error {
 	shown := backupView{State: "verified", Backup: backup}
 	if backup.Subject == transfer.Instance {
-		shown.Keys = "Your keys are not in this backup. To save them, copy device.key and the pool_*.json files from " + home.ConfigDir +
+		shown.Keys = "Your keys are not in this backup. To save them, copy device.key and the pol_*.json files from " + home.ConfigDir +
 			" to a safe place; for a pool that you own, also run `tarn pool recovery export`."
 	}
 	return t.print(shown, func(p *page) {

@@ -80,5 +80,7 @@ func (c captureJSON) describe(p *page) {
 	}
 	if c.Memories > 0 {
 		p.next("Search them:", `tarn recall search "WORDS"`)
+	} else if c.Transcripts == 0 && len(c.Problems) == 0 {
+		p.next("No transcript was found. If they lie elsewhere:", "tarn capture FOLDER")
 	}
 }

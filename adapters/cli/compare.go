@@ -10,7 +10,7 @@ import (
 )
 
 type compareCommand struct {
-	On     compareOnCommand     `cmd:"" help:"Keep the searches that agents make, and what they then open."`
+	On     compareOnCommand     `cmd:"" creates:"yes" help:"Keep the searches that agents make, and what they then open."`
 	Off    compareOffCommand    `cmd:"" help:"Stop, and delete those searches."`
 	Judge  compareJudgeCommand  `cmd:"" help:"List searches to judge, or say which memories answer one."`
 	Report compareReportCommand `cmd:"" help:"Replay the searches under each ranking."`

@@ -10,14 +10,14 @@ import (
 )
 
 type grantCommand struct {
-	Issue  grantIssueCommand  `cmd:"" help:"Make a code that creates one pool."`
+	Issue  grantIssueCommand  `cmd:"" creates:"yes" help:"Make a code that creates one pool."`
 	List   grantListCommand   `cmd:"" help:"List the grants, without their codes."`
 	Revoke grantRevokeCommand `cmd:"" help:"Make an unused grant, or the operator token, worthless."`
 }
 
 type grantIssueCommand struct {
-	Label    string        `help:"What the relay's operator calls the pool."`
-	Lifetime time.Duration `default:"168h" help:"How long the grant is good."`
+	Label    string        `placeholder:"TEXT" help:"What the relay's operator calls the pool."`
+	Lifetime time.Duration `default:"168h" help:"How long the grant is good, such as 30m or 720h."`
 }
 
 func (c *grantIssueCommand) Validate() error {
@@ -58,6 +58,7 @@ func (c *grantIssueCommand) Run(ctx context.Context, terminal *Terminal, config 
 	view.Code = secret.Code()
 	return terminal.print(view, func(p *page) {
 		p.linef("Grant %s creates one pool, until %s.", view.ID, grant.ExpiresAt.Local().Format(time.DateTime))
+		p.linef("It is for the relay in %s.", config.Database.Relay.Control.URL)
 		p.next("Its holder runs:", pool.CreateCommand(cmp.Or(config.Relay.PublicURL, "URL"), secret))
 	})
 }
@@ -71,16 +72,21 @@ func (grantListCommand) Run(ctx context.Context, terminal *Terminal, grants *poo
 	}
 	views := ports.Map(all, func(grant ports.Grant) grantView { return viewGrant(grant, clock.Now()) })
 	return terminal.print(map[string][]grantView{"grants": views}, func(p *page) {
+		if len(views) == 0 {
+			p.linef("There are no grants.")
+			p.next("To let someone create a pool:", "tarn grant issue")
+			return
+		}
 		p.row("ID", "STATE", "LABEL", "EXPIRES", "POOL")
 		for _, view := range views {
-			expires, created := "never", ""
+			expires, created := "never", "-"
 			if !view.Operator {
 				expires = view.ExpiresAt.Local().Format(time.DateTime)
 			}
 			if view.Pool != nil {
 				created = view.Pool.String()
 			}
-			p.row(view.ID, view.State, view.Label, expires, created)
+			p.row(view.ID, view.State, cmp.Or(view.Label, "-"), expires, created)
 		}
 	})
 }

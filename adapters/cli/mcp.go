@@ -13,5 +13,8 @@ type AgentServer interface {
 type mcpCommand struct{}
 
 func (mcpCommand) Run(ctx context.Context, terminal *Terminal, server AgentServer) error {
+	if isTerminal(terminal.Stdin) {
+		terminal.notef("This waits for an agent's MCP messages; Ctrl-C ends it. `tarn setup` has your agents start it.")
+	}
 	return server.Serve(ctx, terminal.Stdin, terminal.Stdout)
 }

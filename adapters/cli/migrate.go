@@ -60,7 +60,7 @@ func (c roleChoice) target(config ports.Config) ([]migrate.Target, ports.Role, e
 	case len(targets) > 1:
 		return nil, "", ports.ErrUsage.Withf("this command changes one database").WithHint("add --database with one of: %s", namesOf(targets))
 	case c.Role == "" && len(targets[0].Roles) > 1:
-		return nil, "", ports.ErrUsage.Withf("database %s has several roles", targets[0].Name).WithHint("add --role with one of %v", targets[0].Roles)
+		return nil, "", ports.ErrUsage.Withf("database %s has several roles", targets[0].Name).WithHint("add --role with one of %s", ports.Join(targets[0].Roles))
 	}
 	return targets, cmp.Or(c.Role, targets[0].Roles[0]), nil
 }

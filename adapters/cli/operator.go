@@ -42,6 +42,9 @@ func (c *operatorLinkCommand) Run(ctx context.Context, terminal *Terminal, confi
 	}{consoleURL(cmp.Or(c.Relay, config.Relay.PublicURL, listenURL(config.Relay))) + "enter?link=" + code, expires}
 	return terminal.print(link, func(p *page) {
 		p.linef("This link signs one browser in, until %s.", expires.Local().Format(time.TimeOnly))
+		if c.Relay == "" && config.Relay.PublicURL == "" {
+			p.linef("If the relay was started with --listen, give its address with --relay.")
+		}
 		p.next("Open:", link.URL)
 	})
 }

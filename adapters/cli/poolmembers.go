@@ -56,7 +56,7 @@ func printChange(ctx context.Context, terminal *Terminal, device *replica.Device
 	}
 	return terminal.print(shown, func(p *page) {
 		if describe(p); unexported {
-			p.next("The pool's recovery key is on this device only, and no earlier file works. Export it:", pool.ExportCommand())
+			p.next("The pool's recovery key is on this device only; any file that you exported before no longer works. Export it:", pool.ExportCommand())
 		} else {
 			p.next("See who is in the pool:", "tarn pool members "+pool.Handle)
 		}

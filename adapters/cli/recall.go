@@ -19,7 +19,7 @@ type recallCommand struct {
 
 type searchCommand struct {
 	Query []string `arg:"" help:"Words, \"phrases\", OR, -exclusions and prefix*. Put -- before a query that starts with a dash."`
-	Limit int      `default:"10" placeholder:"N" help:"Show at most this many (${default})."`
+	Limit int      `default:"10" placeholder:"N" help:"Show at most this many (default ${default})."`
 	filterFlags
 	Prompts    bool          `help:"Search your captured prompts instead of memories."`
 	Exhaustive bool          `help:"Take candidates from every word, however common. Slower."`
@@ -45,6 +45,7 @@ type searchPage[T any] struct {
 	Results     []T                 `json:"results"`
 	Next        recall.Cursor       `json:"next"`
 	Corrections []recall.Correction `json:"corrections,omitempty"`
+	Partial     bool                `json:"partial,omitempty"`
 }
 
 func (c searchCommand) Run(ctx context.Context, terminal *Terminal, here ports.Here, searcher *recall.Searcher, reader *memory.Reader, clock ports.Clock) (err error) {
@@ -57,9 +58,9 @@ func (c searchCommand) Run(ctx context.Context, terminal *Terminal, here ports.H
 	case err != nil:
 		return err
 	case terminal.JSON && c.Prompts:
-		return terminal.print(searchPage[eventResult]{ports.Map(found.Prompts, eventResultOf), found.Next, found.Corrections}, nil)
+		return terminal.print(searchPage[eventResult]{ports.Map(found.Prompts, eventResultOf), found.Next, found.Corrections, found.Partial}, nil)
 	case terminal.JSON:
-		return terminal.print(searchPage[searchResult]{ports.Map(found.Memories, searchResultOf), found.Next, found.Corrections}, nil)
+		return terminal.print(searchPage[searchResult]{ports.Map(found.Memories, searchResultOf), found.Next, found.Corrections, found.Partial}, nil)
 	case len(found.Memories)+len(found.Prompts) == 0:
 		return c.showNothingFound(ctx, terminal, searcher, request)
 	}
@@ -93,6 +94,9 @@ func (c searchCommand) show(p *page, found recall.Page, names map[ports.PublicKe
 	}
 	for i, prompt := range found.Prompts {
 		result(i, prompt.Text, recall.EventName(prompt.Seq), prompt.Time.Local().Format(time.DateOnly))
+	}
+	if found.Partial && !c.Exhaustive {
+		p.next("A word or prefix is too common to consider every memory that has it. To do so:", c.again(" --exhaustive"))
 	}
 	if found.Next != "" {
 		p.next("For more:", c.again(" --cursor "+string(found.Next)))

@@ -15,7 +15,7 @@ import (
 
 type rememberCommand struct {
 	Text       []string `arg:"" help:"What to remember, or - to read it from standard input."`
-	Kind       string   `enum:"decision,fix,preference,fact,todo,summary" default:"fact" help:"One of ${enum}."`
+	Kind       string   `enum:"decision,fix,preference,fact,todo,summary" default:"fact" placeholder:"KIND" help:"decision, fix, preference, fact, todo or summary (default fact)."`
 	Pool       poolFlag `placeholder:"POOL" help:"Share it with this pool."`
 	Supersedes []string `placeholder:"ID" help:"The memory that this one replaces."`
 }
@@ -42,6 +42,9 @@ func (c rememberCommand) Run(ctx context.Context, terminal *Terminal, here ports
 		return err
 	}
 	if note.Text == "-" {
+		if isTerminal(terminal.Stdin) {
+			terminal.notef("Type the memory, then press Ctrl-D on an empty line:")
+		}
 		// Two more bytes may be a line's end, and a third shows that it is too long.
 		text, err := io.ReadAll(io.LimitReader(transform.NewReader(terminal.Stdin, unicode.BOMOverride(transform.Nop)), memory.MaxTextBytes+3))
 		if err != nil {
@@ -61,6 +64,9 @@ func (c rememberCommand) Run(ctx context.Context, terminal *Terminal, here ports
 			p.linef("Already remembered as %s (%s) in %s.", saved.ID, saved.Kind, saved.Project)
 		} else {
 			p.linef("Remembered %s in %s.", saved.ID, saved.Project)
+		}
+		if c.Pool == "" && saved.Shared {
+			p.next("A link shares it with a pool. To send it now:", "tarn sync")
 		}
 		c.Pool.showNext(p)
 	})

@@ -15,7 +15,7 @@ import (
 type ServeRelay func(ctx context.Context, config ports.RelayConfig, log *slog.Logger, listening func(url string) error) error
 
 type serveCommand struct {
-	Local  serveLocalCommand  `cmd:"" help:"Capture, extract and erase old events in the background."`
+	Local  serveLocalCommand  `cmd:"" help:"Capture, extract and sync as things happen, and serve the console. Optional."`
 	Remote serveRemoteCommand `cmd:"" help:"Run a relay, which passes encrypted records between devices."`
 }
 

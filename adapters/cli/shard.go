@@ -14,7 +14,7 @@ import (
 )
 
 type shardCommand struct {
-	Register  shardRegisterCommand  `cmd:"" help:"Take configured databases into use."`
+	Register  shardRegisterCommand  `cmd:"" creates:"yes" help:"Take configured databases into use."`
 	Status    shardStatusCommand    `cmd:"" help:"List the shards, and probe each."`
 	Pools     shardPoolsCommand     `cmd:"" help:"List the pools that a shard serves."`
 	Drain     shardDrainCommand     `cmd:"" help:"Stop placing pools and buckets on a shard."`

@@ -113,6 +113,9 @@ func describeStatus(p *page, status statusJSON, pools []replica.Summary) {
 	case slices.ContainsFunc(pools, func(pool replica.Summary) bool { return pool.Outbox > 0 || pool.State != ports.ReplicaActive }):
 		p.next("Finish what is waiting:", "tarn sync")
 	case status.Memories == 0:
+		if len(status.Hooks) == 0 {
+			p.next("Connect Claude Code or Codex:", "tarn setup")
+		}
 		p.next("Store a first memory:", `tarn remember "TEXT"`)
 	case len(pools) == 0:
 		p.next("Share memories with a team:", createExample)

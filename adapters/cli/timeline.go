@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 
 type timelineCommand struct {
 	Around string `arg:"" optional:"" help:"A memory's or an event's ID, or a time. Without it, the latest."`
-	Limit  int    `default:"20" placeholder:"N" help:"Show at most this many (${default})."`
+	Limit  int    `default:"20" placeholder:"N" help:"Show at most this many (default ${default})."`
 	filterFlags
 	NoEvents bool          `help:"Show only memories."`
 	Cursor   recall.Cursor `placeholder:"C" help:"Continue where a page ended."`
@@ -58,7 +59,7 @@ func (c timelineCommand) Run(ctx context.Context, terminal *Terminal, here ports
 			}
 		}
 		if len(line.Steps) == 0 {
-			p.linef("Nothing happened.")
+			p.linef("No memory or event of %s matches.", cmp.Or(request.Project, "any project"))
 		}
 		again := "tarn recall timeline" + c.spelled() + switchIf(c.NoEvents, "no-events") + " --cursor "
 		if line.Earlier != "" {

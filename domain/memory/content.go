@@ -80,7 +80,7 @@ func check(content ports.Content, details ports.Details) error {
 	case content.Project == "":
 		return errors.New("the project is empty")
 	case !slices.Contains(kinds, details.Kind):
-		return fmt.Errorf("the kind %.40q is none of %v", details.Kind, kinds)
+		return fmt.Errorf("the kind %.40q is none of %s", details.Kind, ports.Join(kinds))
 	}
 	for _, field := range [...]struct {
 		name, value string

@@ -26,7 +26,7 @@ const (
 
 // ErrImportLine names the line that stopped an import.
 var ErrImportLine = ports.NewError(ports.Invalid, "import_invalid", "",
-	`nothing was imported; correct the line and run the import again. Each line is one object, like {"text": "..."}`)
+	`nothing was imported; correct the line and run the import again. Each line is one object, like {"text": "..."}; notes need --markdown`)
 
 // An Import is a file of JSON lines to store.
 type Import struct {

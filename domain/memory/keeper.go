@@ -3,6 +3,7 @@ package memory
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tarnmem/tarn/domain/recall"
@@ -39,6 +40,8 @@ type Remembered struct {
 	ports.Memory
 	// Known is set if the memory was active already.
 	Known bool
+	// Shared is set if it is new, and a pool gets it.
+	Shared bool
 	// Unreplaced is set if a pool learns that a memory of its own is superseded,
 	// without getting this one.
 	Unreplaced bool
@@ -60,6 +63,7 @@ func (k *Keeper) Remember(ctx context.Context, note Note) (result Remembered, er
 	err = k.update(ctx, note.Pool, func(e *editor) error {
 		err := e.edit(ctx, append([]ports.MemoryID{d.id}, note.Supersedes...), func() error {
 			result.Known = e.affirm(d) != savedNew
+			result.Shared = !result.Known && slices.ContainsFunc(e.destinations(d), func(pool ports.PoolID) bool { return pool != ports.Private })
 			for _, id := range note.Supersedes {
 				if id == d.id {
 					return ErrInvalid.Withf("%s has this very text, and cannot supersede itself", id).WithHint("change the text, or leave out --supersedes")

@@ -66,7 +66,7 @@ func among[T ~string](what string, asked []string, known []T) (taken []T, err er
 		case slices.Contains(known, value):
 			taken = append(taken, value)
 		case value != "":
-			return nil, ports.ErrUsage.Withf("there is no %s %.40q", what, word).WithHint("give one of %v, or all", known)
+			return nil, ports.ErrUsage.Withf("there is no %s %.40q", what, word).WithHint("give one of %s, or all", ports.Join(known))
 		}
 	}
 	return taken, nil

@@ -28,7 +28,12 @@ type Migrator struct {
 	Policy    Policy
 	Database  ports.Database
 	Histories ports.Histories
+
+	existing bool
 }
+
+// ErrEmpty means that nothing has used a database yet.
+var ErrEmpty = ports.NewError(ports.NotFound, "database_empty", "", "")
 
 func (m Migrator) String() string { return fmt.Sprintf("database %s (%s)", m.Name, m.URL) }
 
@@ -66,6 +71,9 @@ func (m Migrator) Ready(ctx context.Context) error {
 		moves, err := planUp(standings)
 		if err == nil && m.Policy == Explicit && anyIs(standings, Pending) {
 			return nil, ErrPending.Withf("%s has pending migrations", m).WithHint(upHint)
+		}
+		if err == nil && m.existing && !slices.ContainsFunc(standings, func(s standing) bool { return s.State != Empty }) {
+			return nil, ErrEmpty.Withf("%s is empty, or does not exist", m)
 		}
 		return moves, err
 	})
@@ -132,7 +140,7 @@ func (m Migrator) Force(ctx context.Context, role ports.Role, version ports.Sche
 func (m Migrator) adjustable(standings []standing, role ports.Role) (standing, error) {
 	i := slices.Index(m.Roles, role)
 	if i < 0 {
-		return standing{}, ports.ErrUsage.Withf("database %s has no such role", m.Name).WithHint("give --role one of %v", m.Roles)
+		return standing{}, ports.ErrUsage.Withf("database %s has no such role", m.Name).WithHint("give --role one of %s", ports.Join(m.Roles))
 	}
 	for _, s := range standings {
 		if s.State == Foreign {

@@ -15,6 +15,8 @@ type Target struct {
 	Roles  []ports.Role
 	Policy Policy
 	Use    ports.FileUse
+	// Existing has [Opener.Ready] return [ErrEmpty] where it would initialize the database.
+	Existing bool
 }
 
 // LocalTarget is an instance's database, which migrates itself.
@@ -66,7 +68,7 @@ func (o Opener) Migrator(ctx context.Context, target Target) (Migrator, error) {
 func (o Opener) MigratorOf(target Target, db ports.Database) Migrator {
 	return Migrator{
 		Name: target.Name, URL: target.Config.URL, Roles: target.Roles, Policy: target.Policy,
-		Database: db, Histories: o.Histories,
+		Database: db, Histories: o.Histories, existing: target.Existing,
 	}
 }
 

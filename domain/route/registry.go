@@ -14,7 +14,7 @@ var ShardRoles = []ports.Role{ports.RolePool, ports.RoleReplay}
 // Why the registry refuses a change.
 var (
 	ErrLastShard = ports.NewError(ports.Conflict, "shard_last", "", "register another shard of that role first")
-	ErrNotEmpty  = ports.NewError(ports.Conflict, "shard_not_empty", "", "empty it with `tarn shard evacuate`")
+	ErrNotEmpty  = ports.NewError(ports.Conflict, "shard_not_empty", "", "empty it with `tarn shard evacuate NAME`")
 	errNoRole    = ports.NewError(ports.Conflict, "shard_not_active", "", "`tarn shard status` shows each shard's roles")
 )
 
