@@ -56,6 +56,8 @@ type PatroniMember struct {
 	Name, Host          string
 	Port                uint16
 	Leader, Synchronous bool
+	// The member's tags may keep it from either part.
+	NeverLeader, NeverSynchronous bool
 }
 
 // PatroniSettings is a cluster's dynamic configuration, with Patroni's defaults

@@ -72,6 +72,9 @@ func (c *haInitCommand) Run(terminal *Terminal, files ports.PatroniFiles) error 
 		}
 		p.linef("\nDatabase: %s\nIts password is in %s.", written.URL, written.Config)
 		p.linef("Nothing here uses TLS, and etcd has no password: keep ports %d, %d and %d to a private network.", c.EtcdPort, c.EtcdPeerPort, c.PatroniPort)
+		if !c.Etcd3 {
+			p.linef("These files use etcd's v2 API, which etcd 3.6 has dropped. With Patroni 3.0.3 or later, write them with --etcd3.")
+		}
 		p.next("Copy each folder to its node. There, as the owner of "+c.DataDir+", keep both of these running:",
 			"etcd --config-file etcd.yml\n  patroni patroni.yml")
 		p.next("Merge config.json into the relay's own, then:", "tarn ha check --patroni-config "+written.Nodes[0].Patroni)

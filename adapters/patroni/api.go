@@ -87,12 +87,27 @@ func get(ctx context.Context, address, path string, answer any) error {
 type member struct {
 	Name, Role, Host string
 	Port             uint16
+	Tags             struct {
+		NoFailover       *flag   `json:"nofailover"`
+		NoSync           *flag   `json:"nosync"`
+		FailoverPriority *number `json:"failover_priority"`
+		SyncPriority     *number `json:"sync_priority"`
+	}
+}
+
+// barred reads a pair of tags, of which the flag decides where there is one.
+func barred(no *flag, priority *number) bool {
+	if no != nil {
+		return bool(*no)
+	}
+	return priority != nil && *priority <= 0
 }
 
 func (m member) port() ports.PatroniMember {
 	return ports.PatroniMember{
 		Name: m.Name, Host: m.Host, Port: m.Port,
 		Leader: m.Role == "leader" || m.Role == "standby_leader", Synchronous: m.Role == "sync_standby" || m.Role == "quorum_standby",
+		NeverLeader: barred(m.Tags.NoFailover, m.Tags.FailoverPriority), NeverSynchronous: barred(m.Tags.NoSync, m.Tags.SyncPriority),
 	}
 }
 
@@ -121,15 +136,12 @@ type (
 	flag   bool
 )
 
+// UnmarshalJSON keeps the default in place of what is no number, such as "1MB".
+// So does Patroni.
 func (n *number) UnmarshalJSON(raw []byte) error {
-	if string(raw) == "null" {
-		return nil
+	if value, err := strconv.ParseFloat(strings.Trim(string(raw), `"`), 64); err == nil {
+		*n = number(value)
 	}
-	value, err := strconv.ParseFloat(strings.Trim(string(raw), `"`), 64)
-	if err != nil {
-		return fmt.Errorf("%.40s is not a number", raw)
-	}
-	*n = number(value)
 	return nil
 }
 

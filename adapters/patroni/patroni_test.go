@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -75,8 +76,9 @@ func FuzzParseFile(f *testing.F) {
 func TestAgent(t *testing.T) {
 	answers := map[string]string{
 		"/patroni": `{"patroni": {"version": "4.1.0"}, "database_system_identifier": "7"}`,
-		"/cluster": `{"members": [{"name": "a", "role": "quorum_standby", "lag": "unknown"}]}`,
-		"/config":  `{"ttl": "45", "loop_wait": null, "synchronous_mode": "quorum", "synchronous_mode_strict": "off"}`,
+		"/cluster": `{"members": [{"name": "a", "role": "quorum_standby", "lag": "unknown", "tags": {"nosync": false, "sync_priority": 0}},
+			{"name": "b", "tags": {"failover_priority": 0, "sync_priority": 2}}, {"name": "c", "tags": {"nosync": true, "zone": ["x"]}}]}`,
+		"/config": `{"ttl": "45", "loop_wait": null, "maximum_lag_on_failover": "16MB", "synchronous_mode": "quorum", "synchronous_mode_strict": "off"}`,
 	}
 	ask := func() (ports.PatroniAgent, error) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, answers[r.URL.Path]) }))
@@ -84,7 +86,8 @@ func TestAgent(t *testing.T) {
 		return API{}.Agent(t.Context(), server.URL+"/")
 	}
 	want := ports.PatroniSettings{TTL: 45, LoopWait: 10, RetryTimeout: 10, Synchronous: true, SynchronousNodes: 1, MaximumLagBytes: 1 << 20}
-	if agent, err := ask(); err != nil || agent.Settings != want || agent.Version != "4.1.0" || !agent.Members[0].Synchronous {
+	members := []ports.PatroniMember{{Name: "a", Synchronous: true}, {Name: "b", NeverLeader: true}, {Name: "c", NeverSynchronous: true}}
+	if agent, err := ask(); err != nil || agent.Settings != want || agent.Version != "4.1.0" || !slices.Equal(agent.Members, members) {
 		t.Errorf("got %+v, %v", agent, err)
 	}
 	for _, other := range []string{`{}`, `<html>`} {

@@ -103,14 +103,24 @@ func (all *findings) availability(s Survey) {
 func (all *findings) spares(s Survey) {
 	cluster, _ := s.cluster()
 	needed := max(cluster.Settings.SynchronousNodes, 1)
-	alive := int64(len(slices.DeleteFunc(s.standbys(), func(standby Standby) bool { return !standby.Alive })))
+	var alive int64
+	heir := false
+	for _, standby := range s.standbys() {
+		if standby.Alive && !standby.member.NeverSynchronous {
+			alive, heir = alive+1, heir || !standby.member.NeverLeader
+		}
+	}
+	if alive > 0 && !heir {
+		all.add(Failure, "no_candidate", "every standby that confirms commits is tagged nofailover", "nothing replaces a primary that fails",
+			"remove the tag nofailover, or a failover_priority of 0, from a standby's patroni.yml")
+	}
 	risk := "writes stop with the next node that fails"
 	if alive < needed {
 		risk = "commits wait for a standby, or have no second copy"
 	}
 	if alive <= needed {
-		all.add(Failure, "too_few_standbys", fmt.Sprintf("%d of the %d standbys needed are streaming", alive, needed+1), risk,
-			"start or add nodes until there is one standby more than synchronous_node_count, and keep postgresql.use_slots on")
+		all.add(Failure, "too_few_standbys", fmt.Sprintf("%d of the %d standbys needed can confirm commits", alive, needed+1), risk,
+			"start or add nodes until there is one standby more than synchronous_node_count, leaving out any tagged nosync, and keep postgresql.use_slots on")
 	}
 }
 

@@ -29,6 +29,7 @@ func sound() Survey {
 func TestFindings(t *testing.T) {
 	down := errors.New("refused")
 	settings := func(s *Survey) *ports.PatroniSettings { return &s.Agents[0].Settings }
+	members := func(s *Survey) []ports.PatroniMember { return s.Agents[0].Members }
 	for _, c := range []struct {
 		change  func(*Survey)
 		api     ports.EtcdAPI
@@ -46,6 +47,10 @@ func TestFindings(t *testing.T) {
 		{func(s *Survey) { settings(s).MaximumLagBytes++ }, "", "warn loose_maximum_lag", "maximum_lag_on_failover"},
 		{func(s *Survey) { settings(s).SynchronousNodes = 2 }, "", "fail too_few_standbys", "synchronous_node_count"},
 		{func(s *Survey) { s.Servers[0].Slots[2].Active = false }, "", "fail too_few_standbys", "nodes"},
+		{func(s *Survey) { members(s)[2].NeverSynchronous = true }, "", "fail too_few_standbys", "nosync"},
+		{func(s *Survey) { members(s)[2].NeverLeader = true }, "", "", ""},
+		{func(s *Survey) { members(s)[1].NeverLeader, members(s)[2].NeverLeader = true, true }, "", "fail no_candidate", "nofailover"},
+		{func(s *Survey) { members(s)[2].Name, s.Servers[0].Slots[2].Name = "é:3", "u0233u00583" }, "", "", ""},
 		{func(s *Survey) { s.Servers[2].Fsync = false }, "", "fail fsync_off", "fsync=on"},
 		{func(s *Survey) { s.Servers[1].FullPageWrites = false }, "", "fail full_page_writes_off", "full_page_writes=on"},
 		{func(s *Survey) { s.Servers[0].SharedSessions = true }, "", "fail transaction_pooler", "pool_mode"},

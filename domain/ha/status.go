@@ -1,6 +1,7 @@
 package ha
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -34,6 +35,8 @@ type Standby struct {
 	Alive       bool   `json:"alive"`
 	Synchronous bool   `json:"synchronous"`
 	LagBytes    *int64 `json:"lag_bytes"` // nil without a slot
+
+	member ports.PatroniMember // zero where no agent answers
 }
 
 // Status says what the survey found.
@@ -79,7 +82,7 @@ func (s Survey) standbys() []Standby {
 		if member.Leader {
 			continue
 		}
-		standby := Standby{Name: member.Name, Synchronous: member.Synchronous}
+		standby := Standby{Name: member.Name, Synchronous: member.Synchronous, member: member}
 		if i := slices.IndexFunc(primary.Slots, func(slot ports.ReplicationSlot) bool { return slot.Name == slotOf(member) }); i >= 0 {
 			standby.Alive, standby.LagBytes = primary.Slots[i].Active, &primary.Slots[i].LagBytes
 		}
@@ -90,6 +93,16 @@ func (s Survey) standbys() []Standby {
 
 func slotOf(member ports.PatroniMember) string {
 	const longestSlotName = 63
-	name := strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToLower(member.Name))
-	return name[:min(len(name), longestSlotName)]
+	var name []byte
+	for _, r := range strings.ToLower(member.Name) {
+		switch {
+		case 'a' <= r && r <= 'z', '0' <= r && r <= '9':
+			name = append(name, byte(r))
+		case strings.ContainsRune("_-.", r):
+			name = append(name, '_')
+		default:
+			name = fmt.Appendf(name, "u%04d", r)
+		}
+	}
+	return string(name[:min(len(name), longestSlotName)])
 }

@@ -10,6 +10,8 @@ initial-cluster: ${etcd_peers}
 initial-cluster-token: ${etcd_token}
 initial-cluster-state: new
 enable-v2: ${etcd_v2}
+# Patroni speaks the v3 API as JSON, which a file leaves off unless it says so.
+enable-grpc-gateway: true
 # A node that returns from a partition does not unseat etcd's leader.
 pre-vote: true
 auto-compaction-mode: periodic
