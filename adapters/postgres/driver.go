@@ -129,11 +129,11 @@ const oldestServer = 150000
 func (db *database) prepareSession(ctx context.Context, conn *pgx.Conn) error {
 	var backend uint32
 	var version int
-	var schema string
+	var encoding, schema string
 	var on server
 	var synchronous bool
 	row := conn.QueryRow(ctx, sessionSetup, pgx.QueryExecModeExec, db.idleLimit)
-	if err := row.Scan(&backend, &version, &schema, &on.system, &on.started, &synchronous, nil); err != nil {
+	if err := row.Scan(&backend, &version, &encoding, &schema, &on.system, &on.started, &synchronous, nil); err != nil {
 		return err
 	}
 	s := sessionOf(conn)
@@ -144,6 +144,10 @@ func (db *database) prepareSession(ctx context.Context, conn *pgx.Conn) error {
 	s.server.Store(&on)
 	if version < oldestServer {
 		return ports.ErrConfig.Withf("the server runs PostgreSQL %d", version/10000).WithHint("use PostgreSQL 15 or newer")
+	}
+	if strings.HasPrefix(encoding, "EUC_") || encoding == "MULE_INTERNAL" {
+		return ports.ErrConfig.Withf("the database's encoding is %s, which refuses UTF-8", encoding).
+			WithHint("use a database made with CREATE DATABASE name ENCODING 'UTF8' TEMPLATE template0")
 	}
 	if schema == "" {
 		user := pgx.Identifier{conn.Config().User}.Sanitize()

@@ -53,7 +53,7 @@ func inspect(ctx context.Context, host *pgx.ConnConfig) (facts ports.ServerFacts
 	}
 	defer func() { _ = conn.Close(ctx) }()
 	var backend uint32
-	err = conn.QueryRow(ctx, serverFacts, pgx.QueryExecModeSimpleProtocol).Scan(
+	err = conn.QueryRow(ctx, serverFacts, pgx.QueryExecModeExec).Scan(
 		&backend, &facts.SystemID, &facts.Primary, &facts.Timeline, &facts.Fsync, &facts.FullPageWrites, &facts.StandbyNames, &facts.Slots)
 	if err == nil {
 		facts.SharedSessions, err = sharesSessions(ctx, conn, backend, host)

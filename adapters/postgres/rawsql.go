@@ -20,6 +20,8 @@ const (
 // reaches the tables of a tarn database further along it. The rest are not
 // start-up parameters because connection poolers refuse those.
 const sessionSetup = `SELECT pg_backend_pid(), current_setting('server_version_num')::int,
+  -- Nothing is converted, so the UTF-8 of search terms fits any encoding of single bytes.
+  set_config('client_encoding', current_setting('server_encoding'), false),
   set_config('search_path', coalesce(quote_ident(current_schema()), ''), false),
   (pg_control_system()).system_identifier::text, extract(epoch FROM pg_postmaster_start_time())::text, ` + isSynchronous + `,
   ARRAY[
@@ -27,6 +29,8 @@ const sessionSetup = `SELECT pg_backend_pid(), current_setting('server_version_n
       CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false),
     set_config('lock_timeout', '10s', false),
     set_config('idle_in_transaction_session_timeout', $1, false),
+    -- From version 17 on, this would end a migration, an import or a backup for its size.
+    CASE WHEN current_setting('transaction_timeout', true) <> '0' THEN set_config('transaction_timeout', '0', false) END,
     set_config('client_min_messages', 'warning', false),
     -- A statement is planned once a connection. A scan chosen while its table
     -- was small would stay until the next ANALYZE, however fast the table grew.
