@@ -17,11 +17,13 @@ import (
 )
 
 // Codex hides its environment from MCP servers but not from hooks, and both must
-// find the same database.
+// reach the same database.
 const serverTable = `[mcp_servers.tarn]
 command = %s
 args = ["mcp"]
-env_vars = ["TARN_HOME", "TARN_DATABASE_URL", "XDG_CONFIG_HOME", "XDG_DATA_HOME"]
+env_vars = ["TARN_HOME", "TARN_DATABASE_URL", "XDG_CONFIG_HOME", "XDG_DATA_HOME", ` +
+	`"PGHOST", "PGPORT", "PGDATABASE", "PGUSER", "PGPASSWORD", "PGPASSFILE", "PGSERVICE", "PGSERVICEFILE", "PGOPTIONS", ` +
+	`"PGSSLMODE", "PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY", "PGSSLPASSWORD", "SSL_CERT_FILE"]
 `
 
 // Client describes the Codex of the user with this home, and how it comes to run

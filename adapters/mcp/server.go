@@ -44,13 +44,14 @@ func (s Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 		about.Version = build.Main.Version
 	}
 	server := mcp.NewServer(about, &mcp.ServerOptions{Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
-	reads := &mcp.ToolAnnotations{ReadOnlyHint: true}
+	reads := &mcp.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}
+	// A write stays open-world: in a linked project it reaches teammates.
 	writes := &mcp.ToolAnnotations{IdempotentHint: true, DestructiveHint: new(false)}
 	add(server, s.search, "memory_search", reads,
 		`Find memories by a question or words; also "phrase", OR, -word, prefix*. Gives short rows.`,
 		`"query":{"type":"string"},"prompts":{"type":"boolean","description":"Search the user's past prompts instead"},`+scopeProperties, "query")
 	add(server, s.get, "memory_get", reads, "Read memories in full.",
-		`"ids":{"type":"array","items":{"type":"string"},"minItems":1,"maxItems":20}`, "ids")
+		`"ids":{"type":"array","items":{"type":"string"},"minItems":1,"maxItems":20},"offset":{"type":"integer","minimum":0}`, "ids")
 	add(server, s.timeline, "memory_timeline", reads, "List memories and past agent activity in time order, around a point or else the latest.",
 		`"around":{"type":"string","description":"A mem_ or evt_ ID, or a date"},`+scopeProperties)
 	add(server, s.save, "memory_save", writes, "Remember one thing for later conversations. Make it stand alone, with its reason.",

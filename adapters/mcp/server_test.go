@@ -3,6 +3,7 @@ package mcp_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"regexp"
 	"strings"
@@ -90,6 +91,45 @@ func TestAnAgentSavesFindsCorrectsAndResolves(t *testing.T) {
 		if !regexp.MustCompile(strings.ReplaceAll(step[2], "ID ", id+" ")).MatchString(got) {
 			t.Errorf("%s %s gives %q", step[0], step[1], got)
 		}
+	}
+}
+
+func TestNoAnswerIsLongerThanAClientShows(t *testing.T) {
+	session := connect(t, testdb.SQLite.Open(t, ports.RoleLocal).Local())
+	call := func(tool string, arguments any) string {
+		t.Helper()
+		result, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: "memory_" + tool, Arguments: arguments})
+		if err != nil || result.IsError {
+			t.Fatalf("%s: %v, %v", tool, result, err)
+		}
+		text := result.Content[0].(*sdk.TextContent).Text
+		if len(text) > 30_000 {
+			t.Errorf("%s gives %d bytes", tool, len(text))
+		}
+		return text
+	}
+	var ids []string
+	for i := range 50 {
+		length := 1000
+		if i == 1 {
+			length = 30_000
+		}
+		saved := call("save", map[string]string{"text": fmt.Sprint("note ", i, strings.Repeat("数", length))})
+		ids = append(ids, strings.TrimSuffix(strings.TrimPrefix(saved, "Saved as "), "."))
+	}
+	for tool, arguments := range map[string]string{"search": `{"query": "note", "limit": 50}`, "timeline": `{"limit": 50}`} {
+		if rows := strings.Count(call(tool, json.RawMessage(arguments)), "): note "); rows != 50 {
+			t.Errorf("%s gives %d rows", tool, rows)
+		}
+	}
+	read := 0
+	for next, more := `{"ids": ["`+strings.Join(ids[:20], `", "`)+`"]}`, true; more; {
+		var part string
+		part, next, more = strings.Cut(call("get", json.RawMessage(next)), "call memory_get with ")
+		read += strings.Count(part, "数")
+	}
+	if want := 19*1000 + 30_000; read != want {
+		t.Errorf("the parts hold %d characters of %d", read, want)
 	}
 }
 

@@ -73,12 +73,8 @@ func (s Server) search(ctx context.Context, in searchInput) (lines []string, err
 		lines = append(lines, fmt.Sprintf("Nothing has %q; searched for %q.", correction.Word, correction.Nearest))
 	}
 	voice, err := s.Briefer.Voice(ctx, within.here, page.Memories)
-	for _, m := range page.Memories {
-		lines = append(lines, voice.Row(m, rowLength))
-	}
-	for _, prompt := range page.Prompts {
-		lines = append(lines, briefing.EventRow(prompt, 2*rowLength))
-	}
+	lines = append(lines, fitRows(page.Memories, rowLength, voice.Row)...)
+	lines = append(lines, fitRows(page.Prompts, 2*rowLength, briefing.EventRow)...)
 	ctx, cancel := context.WithTimeout(ctx, evidencePatience)
 	defer cancel()
 	_ = s.Comparison.Searched(ctx, request, page)
@@ -94,6 +90,8 @@ func withCursor(lines []string, leadsTo string, cursor recall.Cursor) []string {
 
 type getInput struct {
 	IDs []string `json:"ids"`
+	// Offset is how many bytes of the first memory's text an earlier answer gave.
+	Offset int `json:"offset"`
 }
 
 func (s Server) get(ctx context.Context, in getInput) (lines []string, err error) {
@@ -112,8 +110,8 @@ func (s Server) get(ctx context.Context, in getInput) (lines []string, err error
 	voice, err := s.Briefer.Voice(ctx, here, ports.Map(found, func(d memory.Description) ports.Memory { return d.Memory }))
 	ctx, cancel := context.WithTimeout(ctx, evidencePatience)
 	defer cancel()
-	for _, d := range found {
-		lines = append(lines, voice.Full(d), "")
+	lines, begun := fitMemories(voice, found, in.Offset)
+	for _, d := range found[:begun] {
 		_ = s.Comparison.Read(ctx, d.Seq)
 	}
 	return lines, err
@@ -145,13 +143,12 @@ func (s Server) timeline(ctx context.Context, in timelineInput) (lines []string,
 		}
 	}
 	voice, err := s.Briefer.Voice(ctx, within.here, memories)
-	for _, step := range line.Steps {
+	lines = fitRows(line.Steps, rowLength, func(step recall.Step, length int) string {
 		if step.Memory != nil {
-			lines = append(lines, voice.Row(*step.Memory, rowLength))
-		} else {
-			lines = append(lines, briefing.EventRow(*step.Event, rowLength))
+			return voice.Row(*step.Memory, length)
 		}
-	}
+		return briefing.EventRow(*step.Event, length)
+	})
 	return withCursor(withCursor(lines, "earlier", line.Earlier), "later", line.Later), err
 }
 

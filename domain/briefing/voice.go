@@ -29,6 +29,7 @@ const (
 	// maxCheckedFiles bounds the look-ups for one memory.
 	maxCheckedFiles = 5
 	maxLabelLength  = 60
+	maxFilesLength  = 4000
 )
 
 // A Briefer speaks to agents.
@@ -98,7 +99,7 @@ func (v Voice) Row(m ports.Memory, length int) string {
 func (v Voice) Full(d memory.Description) string {
 	lines := []string{v.heading(d.Memory)}
 	for _, field := range [][2]string{
-		{"by", d.By}, {"ref", d.Ref}, {"source", d.Source}, {"files", strings.Join(d.Files.List(), ", ")},
+		{"by", d.By}, {"ref", d.Ref}, {"source", d.Source}, {"files", recall.Excerpt(strings.Join(d.Files.List(), ", "), maxFilesLength)},
 		{"supersedes", strings.Join(ports.Map(d.Supersedes, ports.MemoryID.String), ", ")},
 	} {
 		if field[1] != "" {
