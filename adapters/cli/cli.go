@@ -108,7 +108,7 @@ func Parse(args []string, terminal *Terminal) (Command, error) {
 	if err != nil {
 		return Command{}, err
 	}
-	parsed, err := parser.Parse(args)
+	parsed, err := parser.Parse(shieldWords(args))
 	switch {
 	case helped:
 		return Command{}, ErrHelpShown
@@ -168,6 +168,9 @@ func usageError(err error, args []string) error {
 		}
 	}
 	usage := ports.ErrUsage.Withf("%s", message)
+	if takesWords(args) && strings.HasPrefix(message, "unknown flag") {
+		return usage.WithHint("to give it as a word, put it after the flags and --; --help lists the flags")
+	}
 	failed, ok := errors.AsType[*kong.ParseError](err)
 	if !ok {
 		return usage

@@ -18,8 +18,8 @@ type recallCommand struct {
 }
 
 type searchCommand struct {
-	Query []string `arg:"" help:"Words, \"phrases\", OR, -exclusions and prefix*. Put -- before a query that starts with a dash."`
-	Limit int      `default:"10" placeholder:"N" help:"Show at most this many (default ${default})."`
+	Query words `arg:"" help:"Words, \"phrases\", OR, -exclusions and prefix*. Put -- before a lone word that starts with a dash."`
+	Limit int   `default:"10" placeholder:"N" help:"Show at most this many (default ${default})."`
 	filterFlags
 	Prompts    bool          `help:"Search your captured prompts instead of memories."`
 	Exhaustive bool          `help:"Take candidates from every word, however common. Slower."`
@@ -49,7 +49,7 @@ type searchPage[T any] struct {
 }
 
 func (c searchCommand) Run(ctx context.Context, terminal *Terminal, here ports.Here, searcher *recall.Searcher, reader *memory.Reader, clock ports.Clock) (err error) {
-	request := recall.Request{Query: strings.Join(c.Query, " "), Prompts: c.Prompts, Exhaustive: c.Exhaustive, Limit: c.Limit, Cursor: c.Cursor}
+	request := recall.Request{Query: c.Query.text(), Prompts: c.Prompts, Exhaustive: c.Exhaustive, Limit: c.Limit, Cursor: c.Cursor}
 	if request.Project, request.Filter, err = c.lookUp(ctx, here, reader, clock); err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func (c searchCommand) showNothingFound(ctx context.Context, terminal *Terminal,
 
 // again returns the command with more flags, for a POSIX shell.
 func (c searchCommand) again(flags string) string {
-	query := strings.Join(c.Query, " ")
+	query := c.Query.text()
 	if strings.HasPrefix(query, "-") {
 		flags += " --"
 	}

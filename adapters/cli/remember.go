@@ -14,7 +14,7 @@ import (
 )
 
 type rememberCommand struct {
-	Text       []string `arg:"" help:"What to remember, or - to read it from standard input."`
+	Text       words    `arg:"" help:"What to remember, or - to read it from standard input."`
 	Kind       string   `enum:"decision,fix,preference,fact,todo,summary" default:"fact" placeholder:"KIND" help:"decision, fix, preference, fact, todo or summary (default fact)."`
 	Pool       poolFlag `placeholder:"POOL" help:"Share it with this pool."`
 	Supersedes []string `placeholder:"ID" help:"The memory that this one replaces."`
@@ -37,7 +37,7 @@ func (c rememberCommand) Run(ctx context.Context, terminal *Terminal, here ports
 	if err != nil {
 		return err
 	}
-	note := memory.Note{Project: workspace.Project, Text: strings.Join(c.Text, " "), Kind: ports.MemoryKind(c.Kind), Pool: string(c.Pool)}
+	note := memory.Note{Project: workspace.Project, Text: c.Text.text(), Kind: ports.MemoryKind(c.Kind), Pool: string(c.Pool)}
 	if note.Supersedes, err = memory.ParseIDs(c.Supersedes); err != nil {
 		return err
 	}

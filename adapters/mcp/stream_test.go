@@ -12,12 +12,12 @@ import (
 
 func TestAStreamOutlivesALongLineAndPacesAFlood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		in := strings.Repeat("x", 2*maxLineBytes) + "\n"
+		in := bytes.NewBufferString(strings.Repeat("x", 2*maxLineBytes) + "\n")
 		for id := range maxCalls + 1 {
-			in += fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"ping"}`+"\n", id)
+			fmt.Fprintf(in, `{"jsonrpc":"2.0","id":%d,"method":"ping"}`+"\n", id)
 		}
 		var out bytes.Buffer
-		s := newStream(strings.NewReader(in), &out)
+		s := newStream(in, &out)
 		go s.receive()
 		var calls []jsonrpc.Message
 		for range maxCalls {

@@ -161,11 +161,11 @@ func TestExclusions(t *testing.T) {
 
 func TestAnExcludedPathHoweverItIsSpelt(t *testing.T) {
 	d := newDesk(t, ports.CaptureConfig{ExcludePaths: []string{"~/My Diary", "café"}})
-	var lines string
+	var lines strings.Builder
 	for i, command := range []string{`cat ~/"My Diary"/a`, `cat ~/My\ Diary/a|wc`, `ls "$HOME/My Diary"`, `ls '/home/dev/My Diary'`, "ls cafe\u0301", "ls ~/My Diary"} {
-		lines += tool(string(rune('a'+i)), "Bash", object{"command": command}, "")
+		lines.WriteString(tool(string(rune('a'+i)), "Bash", object{"command": command}, ""))
 	}
-	d.capture(lines)
+	d.capture(lines.String())
 	d.wantTexts("ls ~/My Diary")
 }
 

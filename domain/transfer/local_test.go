@@ -145,14 +145,15 @@ func TestTargetFirstUsedWhileTheSourceIsReadIsLeftAlone(t *testing.T) {
 func TestWriterOrOtherTransferMeansTryAgain(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, engine testdb.Engine) {
 		source, target := newInstance(t, engine), engine.URL(t)
-		expectBusy := func() error {
-			refusedCopy(t, transfer.ErrInUse)(untouching(t).Local(t.Context(), on(source), on(target), inTens))
-			return nil
+		attempt := func() error { return secondOf(untouching(t).Local(t.Context(), on(source), on(target), inTens)) }
+		besideWriter := testdb.OpenURL(t, source).Local().Update(t.Context(), func(tx ports.LocalTx) error {
+			must(t, tx.IndexWriter().Reset(t.Context(), 1))
+			return attempt()
+		})
+		besideCopy := testdb.OpenURL(t, target).Copier().Claim(t.Context(), attempt)
+		if !errors.Is(besideWriter, transfer.ErrInUse) || !errors.Is(besideCopy, transfer.ErrInUse) {
+			t.Errorf("beside a writer: %v; beside another copy: %v", besideWriter, besideCopy)
 		}
-		must(t, testdb.OpenURL(t, source).Local().Update(t.Context(), func(tx ports.LocalTx) error {
-			return errors.Join(tx.IndexWriter().Reset(t.Context(), 1), expectBusy())
-		}))
-		must(t, testdb.OpenURL(t, target).Copier().Claim(t.Context(), expectBusy))
 	})
 }
 

@@ -26,8 +26,8 @@ func specimens(t *testing.T, engine testdb.Engine) (ports.DatabaseURL, ports.Cop
 	}
 }
 
-func specimen(owner string, order int64) ports.Row {
-	return ports.Row{{Bytes: []byte(owner)}, {Number: order}, {Null: true}, {Null: true}, {Null: true}}
+func specimen(order int64) ports.Row {
+	return ports.Row{{Bytes: []byte("a")}, {Number: order}, {Null: true}, {Null: true}, {Null: true}}
 }
 
 // scanned spells empty bytes as nil.
@@ -59,7 +59,7 @@ func TestCopiedRowsComeBackExactlyAndInKeyOrder(t *testing.T) {
 		_, store, shape := specimens(t, engine)
 		rows := []ports.Row{
 			{{Bytes: []byte("a")}, {Number: math.MinInt64}, {Number: 0}, {}, {}},
-			specimen("a", 9),
+			specimen(9),
 			{{Bytes: []byte("a")}, {Number: math.MaxInt64}, {Number: 1}, {Bytes: []byte("007 🦆\t'\\")}, {Bytes: []byte("\x00\xff\xfe🦆")}},
 			{{Bytes: []byte("\xff")}, {}, {Null: true}, {Bytes: []byte("12")}, {Bytes: bytes.Repeat([]byte{0}, 1<<20)}},
 		}
@@ -74,7 +74,7 @@ func TestCopiedRowsComeBackExactlyAndInKeyOrder(t *testing.T) {
 func TestCopiedBatchIsOneTransaction(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, engine testdb.Engine) {
 		_, store, shape := specimens(t, engine)
-		twice := ports.Rows{Shape: shape, Rows: []ports.Row{specimen("a", 1)}}
+		twice := ports.Rows{Shape: shape, Rows: []ports.Row{specimen(1)}}
 		if err := store.Insert(t.Context(), []ports.Rows{twice, twice}); !errors.Is(err, ports.ErrRowTaken) {
 			t.Errorf("a row inserted twice: %v", err)
 		}
@@ -90,7 +90,7 @@ func TestSnapshotHoldsUpNoWriterAndSeesNone(t *testing.T) {
 				if rows, err := scanned(t.Context(), scanner, ports.Selection{Shape: shape}); err != nil || len(rows) > 0 {
 					t.Errorf("the snapshot has %v, %v", rows, err)
 				}
-				succeeds(t, testdb.OpenURL(t, url).Copier().Insert(t.Context(), []ports.Rows{{Shape: shape, Rows: []ports.Row{specimen("a", order)}}}))
+				succeeds(t, testdb.OpenURL(t, url).Copier().Insert(t.Context(), []ports.Rows{{Shape: shape, Rows: []ports.Row{specimen(order)}}}))
 			}
 			return nil
 		}))
@@ -101,14 +101,14 @@ func TestSnapshotHoldsUpNoWriterAndSeesNone(t *testing.T) {
 		if !errors.Is(err, stop) {
 			t.Errorf("a scan that was stopped: %v", err)
 		}
-		expectRows(t, store, ports.Selection{Shape: shape}, specimen("a", 0), specimen("a", 1))
+		expectRows(t, store, ports.Selection{Shape: shape}, specimen(0), specimen(1))
 	})
 }
 
 func TestFreezeKeepsOutWritersAndOtherFreezes(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, engine testdb.Engine) {
 		url, store, shape := specimens(t, engine)
-		other, batch := testdb.OpenURL(t, url).Copier(), []ports.Rows{{Shape: shape, Rows: []ports.Row{specimen("a", 1)}}}
+		other, batch := testdb.OpenURL(t, url).Copier(), []ports.Rows{{Shape: shape, Rows: []ports.Row{specimen(1)}}}
 		succeeds(t, store.Freeze(t.Context(), func() error {
 			if err := other.Freeze(t.Context(), func() error { return nil }); !errors.Is(err, ports.ErrBusy) {
 				t.Errorf("a second freeze: %v", err)
@@ -128,20 +128,11 @@ func TestFreezeKeepsOutWritersAndOtherFreezes(t *testing.T) {
 func TestOneClaimAtATime(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, engine testdb.Engine) {
 		url := engine.URL(t)
-		first, second, ran := testdb.OpenURL(t, url).Copier(), testdb.OpenURL(t, url).Copier(), 0
-		count := func() error {
-			ran++
-			return nil
-		}
-		succeeds(t, first.Claim(t.Context(), func() error {
-			if err := second.Claim(t.Context(), count); !errors.Is(err, ports.ErrBusy) {
-				t.Errorf("a second claim: %v", err)
-			}
-			return nil
-		}))
-		if succeeds(t, second.Claim(t.Context(), count)); ran != 1 {
-			t.Errorf("the second claim ran %d times", ran)
-		}
+		first, second := testdb.OpenURL(t, url).Copier(), testdb.OpenURL(t, url).Copier()
+		errRan := errors.New("the work ran")
+		claim := func() error { return second.Claim(t.Context(), func() error { return errRan }) }
+		failsWith(t, first.Claim(t.Context(), claim), ports.ErrBusy)
+		failsWith(t, claim(), errRan)
 	})
 }
 

@@ -20,11 +20,11 @@ import (
 func TestInstanceGoesToPostgresAndBackThroughAKill(t *testing.T) {
 	t.Parallel()
 	h, notes := newHost(t), filepath.Join(t.TempDir(), "notes.jsonl")
-	lines := fmt.Sprintf(`{"text": "%s"}`+"\n", strings.Repeat("longest ", memory.MaxTextBytes/8-1)+"🦆🦆")
+	lines := fmt.Appendf(nil, `{"text": "%s"}`+"\n", strings.Repeat("longest ", memory.MaxTextBytes/8-1)+"🦆🦆")
 	for i := range 300 {
-		lines += fmt.Sprintf(`{"text": "Service %d retries %s uploads \u0000 at the café 🦆", "conversation": "c%d"}`+"\n", i, strings.Repeat("slow ", i%7), i%9)
+		lines = fmt.Appendf(lines, `{"text": "Service %d retries %s uploads \u0000 at the café 🦆", "conversation": "c%d"}`+"\n", i, strings.Repeat("slow ", i%7), i%9)
 	}
-	must(t, os.WriteFile(notes, []byte(lines), 0o600))
+	must(t, os.WriteFile(notes, lines, 0o600))
 	h.run(nil, "import", notes)
 	h.run(nil, "capture", mustAbs(t, "../../domain/capture/testdata"))
 	using := func(url ports.DatabaseURL) host {
@@ -51,7 +51,7 @@ func TestInstanceGoesToPostgresAndBackThroughAKill(t *testing.T) {
 
 	for _, args := range [][]string{
 		{"export", "--all-projects"}, {"recall", "search", "which slow uploads retry at the cafe?", "--limit", "40"},
-		{"recall", "search", "longest"}, {"recall", "search", "uplaods"}, {"recall", "timeline", "--all-projects"},
+		{"recall", "search", "longest"}, {"recall", "search", "uplxads"}, {"recall", "timeline", "--all-projects"},
 	} {
 		want := h.output(args...)
 		for _, copied := range []host{onServer, using(back)} {
