@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tarnmem/tarn/domain/pool"
 	"github.com/tarnmem/tarn/ports"
@@ -28,7 +29,10 @@ type serveRemoteCommand struct {
 	LogLevel      slog.Level     `default:"info" help:"debug, info, warn or error."`
 }
 
-const firstGrantLifetime = 24 * time.Hour
+const (
+	firstGrantLifetime = 24 * time.Hour
+	maxNodeNameBytes   = 300 // room for any host name and a port
+)
 
 func (c *serveRemoteCommand) Run(ctx context.Context, terminal *Terminal, config ports.Config, grants *pool.Grants, serve ServeRelay) error {
 	settings := config.Relay
@@ -37,6 +41,9 @@ func (c *serveRemoteCommand) Run(ctx context.Context, terminal *Terminal, config
 		settings.MetricsListen = ""
 	}
 	settings.NodeName = cmp.Or(c.Name, settings.NodeName)
+	if name := string(settings.NodeName); len(name) > maxNodeNameBytes || !utf8.ValidString(name) {
+		return ports.ErrConfig.Withf("a node's name must be UTF-8 of at most %d bytes", maxNodeNameBytes).WithHint("change --name or relay.node_name")
+	}
 	settings.TLS = cmp.Or(ports.TLSConfig{CertFile: c.TLSCert, KeyFile: c.TLSKey}, settings.TLS)
 	log := terminal.logger(c.LogLevel)
 	announced := false

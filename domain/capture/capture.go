@@ -23,6 +23,8 @@ const (
 	idleBytes = 64 << 10
 	// foreignLines that no client wrote show that a file is no transcript.
 	foreignLines = 100
+	// A path is a key, and PostgreSQL indexes none of more than 2,700 bytes.
+	maxPathBytes = 2 << 10
 )
 
 // The faults of one transcript, which stop no other.
@@ -52,6 +54,9 @@ type Tally struct{ Events, Skipped, Conflicts int64 }
 // read captures one transcript. With a deadline it stops on time, and looks for
 // changes only near the offset.
 func (c *Capturer) read(ctx context.Context, path string, deadline time.Time, tally *Tally, progress func(int64)) error {
+	if len(path) > maxPathBytes {
+		return ErrUnreadable.Withf("the path %.200s… is longer than 2 KiB", path).WithHint("move the file to a shorter one")
+	}
 	r, err := c.resume(ctx, path)
 	if err != nil {
 		return err

@@ -117,6 +117,15 @@ func TestABadFileStopsNoOther(t *testing.T) {
 	}
 }
 
+func TestAPathTooLongToIndexIsOneFilesFault(t *testing.T) {
+	d := newDesk(t, ports.CaptureConfig{})
+	d.save(prompt("1", "one"))
+	tally, err := d.CatchUp(t.Context(), []string{strings.Repeat("/long", 600), d.path}, d.backlog, time.Hour)
+	if tally.Events != 1 || !errors.Is(err, capture.ErrUnreadable) {
+		t.Errorf("%+v, %v", tally, err)
+	}
+}
+
 func TestLongTextsLeakNothingWhereTheyAreCut(t *testing.T) {
 	d := newDesk(t, ports.CaptureConfig{})
 	var text strings.Builder

@@ -92,6 +92,9 @@ func (e *editor) share(ctx context.Context, ids []ports.MemoryID) (shared int, _
 // Link sends a project's new memories to a pool from now on, in place of any
 // other, and shares some older ones.
 func (k *Keeper) Link(ctx context.Context, project ports.Project, pool string, older []ports.MemoryID) (id ports.PoolID, shared int, err error) {
+	if len(project) > maxLabelBytes {
+		return id, 0, ErrInvalid.Withf("the project is longer than %d KiB", maxLabelBytes>>10)
+	}
 	err = k.update(ctx, pool, func(e *editor) error {
 		id = e.pool
 		if err := e.tx.LinkWriter().Put(ctx, ports.Link{Project: project, Pool: id}); err != nil {

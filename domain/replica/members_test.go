@@ -304,6 +304,25 @@ func TestLostDatabaseRefillsByASync(t *testing.T) {
 	}
 }
 
+func TestBothHistoriesOfAClonedDeviceCount(t *testing.T) {
+	m := newTeam(t)
+	bob := m.enroll(ports.Writer)
+	bob.share("before")
+	bob.syncs(1, 0)
+	clone := m.deviceOn(bob.home, ports.SQLiteURL(filepath.Join(t.TempDir(), "clone.db")))
+	clone.syncs(0, 1)
+	for text, d := range map[string]*device{"original": bob, "clone": clone} {
+		d.share(text)
+		d.net.before = cutAt("append") // so each seals its record after the same one
+		refused(t, d.sync().Err, errCut)
+	}
+	bob.syncs(1, 0)
+	clone.syncs(1, 1)
+	m.owner.syncs(0, 3)
+	must(t, m.owner.setRole(bob, ports.Reader)) // its manifest must name both heads
+	m.enroll(ports.Reader).knows("before", "original", "clone")
+}
+
 func send(t *testing.T, d *relaytest.Device, target wire.Target, body []byte) error {
 	_, err := d.Sign(target, body).Send(t.Context())
 	return err

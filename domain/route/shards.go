@@ -24,6 +24,7 @@ const (
 var (
 	ErrShardDown     = ports.NewError(ports.Unavailable, "shard_unavailable", "", "`tarn shard status` probes each shard")
 	ErrShardIdentity = ports.NewError(ports.Conflict, "shard_identity", "", "correct the shard's URL in config.json")
+	errRestart       = ports.NewError(ports.Conflict, "restart_to_apply", "the control database's settings have changed, and this process keeps the old ones until it is restarted", "")
 	errNotConfigured = ports.NewError(ports.Invalid, "shard_not_configured", "", "add it to database.relay.shards in config.json")
 )
 
@@ -47,6 +48,7 @@ type Shards struct {
 
 	mu         sync.Mutex
 	configured []ports.ShardConfig
+	outdated   bool // control is configured otherwise than it was opened
 	opened     map[ports.ShardName]*opening
 	retired    []*opening
 	probed     map[ports.ShardName]error // by the last refresh
@@ -245,6 +247,7 @@ func (s *Shards) Reload() error {
 		}
 	}
 	s.configured = databases.Shards
+	s.outdated = !reflect.DeepEqual(databases.Control, s.controlConfig.DatabaseConfig)
 	for len(s.retired) > 0 && now.Sub(s.retired[0].at) > retireAfter {
 		go s.retired[0].close() // nothing uses it any more
 		s.retired = s.retired[1:]

@@ -163,5 +163,10 @@ func (s *Shards) Refresh(ctx context.Context) error {
 	}
 	probes.Wait()
 	s.noteProbes(shards, failures) // a shard's requests report its failure
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if invalid == nil && s.outdated {
+		invalid = errRestart
+	}
 	return errors.Join(invalid, err)
 }

@@ -93,6 +93,42 @@ func TestIndexKeepsCountsAndThreadsUntilReset(t *testing.T) {
 	})
 }
 
+// Random letters do not compress, so they meet an index's limit on a row in full.
+func TestTheLongestKeysAndQueriesFitEveryEngine(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, engine testdb.Engine) {
+		ctx, store, random := t.Context(), engine.Open(t, ports.RoleLocal).Local(), rand.New(rand.NewPCG(3, 4))
+		letters := func(count int) string {
+			text := make([]byte, count)
+			for i := range text {
+				text[i] = byte('a' + random.IntN(26))
+			}
+			return string(text)
+		}
+		label, word, stems := letters(2<<10), letters(4000), make([]string, 5000)
+		for i := range stems {
+			stems[i] = "zq" + letters(8)
+		}
+		phrase := strings.Join(stems[:500], " ")
+		keeper := memory.NewKeeper(store, nil, func() (ports.PublicKey, error) { return ports.PublicKey{}, nil }, ports.SystemClock{})
+		line := fmt.Sprintf(`{"project": %q, "ref": %[1]q, "by": %[1]q, "conversation": %[1]q, "text": "%s \u0000 %s"}`, label, word, strings.Join(stems, " "))
+		if _, err := keeper.Import(ctx, memory.Import{File: strings.NewReader(line), Progress: func(int64, int64) {}}); err != nil {
+			t.Fatal(err)
+		}
+		inLocal(t, store, func(tx ports.LocalTx) error {
+			return errors.Join(tx.LinkWriter().Put(ctx, ports.Link{Project: ports.Project(label)}), tx.EventWriter().PutSource(ctx, ports.Source{Path: label}))
+		})
+		if _, err := recall.NewSearcher(store).Search(ctx, recall.Request{Query: strings.Repeat("a", recall.MaxQueryBytes+1), Limit: 1}); !errors.Is(err, recall.ErrQueryTooLong) {
+			t.Errorf("a query past the limit gives %v", err)
+		}
+		for _, query := range []string{word, "zq*", `"` + phrase + `"`, `"` + phrase + ` zq*"`, strings.Join(stems, " OR "), "\x00\xff " + stems[0]} {
+			page, err := recall.NewSearcher(store).Search(ctx, recall.Request{Query: query, Project: ports.Project(label), Limit: 1})
+			if err != nil || len(page.Memories) != 1 {
+				t.Errorf("%.40q finds %d: %v", query, len(page.Memories), err)
+			}
+		}
+	})
+}
+
 func TestEnginesGiveTheSamePages(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))
