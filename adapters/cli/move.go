@@ -82,7 +82,7 @@ func (t *Terminal) printCarried(m ports.Move) error {
 	return t.print(viewMove(m), func(p *page) {
 		writeMoves(p, []moveView{viewMove(m)})
 		if m.Pool != nil {
-			p.next(fmt.Sprintf("A relay removes the old copy on %s %.0f minutes after the move. To remove it sooner:", m.Source, move.KeepCopy.Minutes()), "tarn move cleanup "+m.ID.String())
+			p.next(fmt.Sprintf("A relay removes the old copy on %s a day after the move. To remove it sooner:", m.Source), "tarn move cleanup "+m.ID.String())
 		}
 	})
 }

@@ -15,9 +15,8 @@ import (
 const (
 	// A move that has not flipped by then is cancelled.
 	lifetime = 24 * time.Hour
-	// KeepCopy is how long a moved pool's old copy stays: briefly, since no forget
-	// reaches it, but long enough that its deletion does not slow the next moves.
-	KeepCopy = 5 * time.Minute
+	// The source's copy stays this long after a move.
+	keepCopy = 24 * time.Hour
 	// Buckets that are fenced together, which bounds both pause and memory.
 	groupSize = 256
 )

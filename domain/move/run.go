@@ -265,7 +265,7 @@ func (r *runner) activate(ctx context.Context) error {
 		move.Pause = max(move.Pause, pause)
 		move.Done += move.Buckets.Len()
 		if move.Queued.Len() == 0 {
-			return r.end(ctx, tx, move, ports.MoveDone, KeepCopy)
+			return r.end(ctx, tx, move, ports.MoveDone, keepCopy)
 		}
 		routes, err := tx.Routes.Buckets(ctx, ports.AllBuckets)
 		if err != nil {
