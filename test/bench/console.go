@@ -133,17 +133,21 @@ func (h *harness) serveConsole(ctx context.Context, notes []note) (v visitor, id
 	if err := errors.Join(dev.ask(ctx, new(struct{}), rare, "import", "-"), dev.ask(ctx, &page, nil, "recall", "search", "--all-projects", `"zebra stands alone"`)); err != nil || len(page.Results) == 0 {
 		return v, "", errors.Join(errors.New("cannot store a rare project"), err)
 	}
-	server, err := h.newProcess("console")
-	if err != nil {
-		return v, "", err
+	v, _, err = h.serveLocal(ctx, dev)
+	return v, page.Results[0].ID, err
+}
+
+func (h *harness) serveLocal(ctx context.Context, dev developer) (v visitor, server *process, err error) {
+	if server, err = h.newProcess("console"); err != nil {
+		return v, nil, err
 	}
 	var link struct{ URL string }
 	if err := server.start(ctx, dev.command(context.WithoutCancel(ctx), nil, "serve", "local", "--listen", server.address), func() error {
 		return dev.ask(ctx, &link, nil, "console")
 	}); err != nil {
-		return v, "", err
+		return v, server, err
 	}
 	v = newVisitor()
 	v.root, err = v.get(ctx, consolePage{path: link.URL, says: "Sign out"})
-	return v, page.Results[0].ID, err
+	return v, server, err
 }

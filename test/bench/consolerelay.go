@@ -60,11 +60,15 @@ func (h *harness) raceRelayPages(ctx context.Context) error {
 // serveRelayConsole returns an operator of a relay that has the team, and so many
 // pools beside it.
 func (h *harness) serveRelayConsole(ctx context.Context, dialect ports.Dialect, team *pool, pools int) (visitor, error) {
-	v := newVisitor()
 	r, err := h.startRelay(ctx, dialect, team)
 	if err != nil {
-		return v, err
+		return visitor{}, err
 	}
+	return r.serveConsole(ctx, pools)
+}
+
+func (r *relay) serveConsole(ctx context.Context, pools int) (visitor, error) {
+	v := newVisitor()
 	if err := r.storePools(ctx, pools); err != nil {
 		return v, err
 	}

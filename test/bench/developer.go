@@ -14,12 +14,26 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/tarnmem/tarn/ports"
 )
 
 // A developer is one person's tarn, in a clone of a project.
-type developer struct{ binary, dir string }
+type developer struct {
+	binary, dir string
+	folder      string            // to work in
+	database    ports.DatabaseURL // if not the default
+}
 
-func (h *harness) newDeveloper(ctx context.Context, notes []note) (dev developer, err error) {
+func (h *harness) newDeveloper(ctx context.Context, notes []note) (developer, error) {
+	dev, err := h.emptyDeveloper(ctx)
+	if err != nil {
+		return dev, err
+	}
+	return dev, dev.store(ctx, notes)
+}
+
+func (h *harness) emptyDeveloper(ctx context.Context) (dev developer, err error) {
 	dev.binary, err = filepath.Abs(h.Binary)
 	if err != nil {
 		return dev, err
@@ -32,13 +46,14 @@ func (h *harness) newDeveloper(ctx context.Context, notes []note) (dev developer
 			return dev, err
 		}
 	}
-	return dev, dev.store(ctx, notes)
+	dev.folder = dev.dir
+	return dev, nil
 }
 
 func (dev developer) command(ctx context.Context, stdin []byte, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, dev.binary, args...)
-	command.Dir, command.Stdin = dev.dir, bytes.NewReader(stdin)
-	command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dev.dir, "TARN_HOME=" + filepath.Join(dev.dir, "home")}
+	command.Dir, command.Stdin = dev.folder, bytes.NewReader(stdin)
+	command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dev.dir, "TARN_HOME=" + filepath.Join(dev.dir, "home"), "TARN_DATABASE_URL=" + dev.database.Reveal()}
 	return command
 }
 
@@ -100,11 +115,16 @@ func (dev developer) recalled(ctx context.Context, questions []question, flags .
 // A searcher answers a query with ten texts, or fails.
 type searcher func(ctx context.Context, query string) error
 
-// serveMCP starts the developer's server, which ends with the harness.
-func (h *harness) serveMCP(ctx context.Context, dev developer) (searcher, error) {
+func (dev developer) connect(ctx context.Context) (*mcp.ClientSession, *exec.Cmd, error) {
 	command := dev.command(ctx, nil, "mcp")
 	command.Stdin = nil
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(ctx, &mcp.CommandTransport{Command: command}, nil)
+	return session, command, err
+}
+
+// serveMCP starts the developer's server, which ends with the harness.
+func (h *harness) serveMCP(ctx context.Context, dev developer) (searcher, error) {
+	session, _, err := dev.connect(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tarnmem/tarn/test/testdb"
 )
@@ -22,6 +23,7 @@ type harness struct {
 	report       report
 	relayPeakMiB float64
 	postgres     *testdb.Server // started on first use
+	adding       sync.Mutex     // to cleanups
 	cleanups     []func() error
 }
 
@@ -51,7 +53,11 @@ func newHarness(ctx context.Context, options options) (*harness, error) {
 	return h, nil
 }
 
-func (h *harness) onClose(cleanup func() error) { h.cleanups = append(h.cleanups, cleanup) }
+func (h *harness) onClose(cleanup func() error) {
+	h.adding.Lock()
+	defer h.adding.Unlock()
+	h.cleanups = append(h.cleanups, cleanup)
+}
 
 func (h *harness) close() (err error) {
 	for _, cleanup := range slices.Backward(h.cleanups) {

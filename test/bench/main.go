@@ -25,6 +25,7 @@ type commandLine struct {
 	Recall   recallSuite   `cmd:"" help:"Searches, hooks and saves at 100,000 memories, beside plain FTS5 and a bare start."`
 	Console  consoleSuite  `cmd:"" help:"Each page of the consoles, on a large store and on a hundredth of it."`
 	Failover failoverSuite `cmd:"" help:"A device's gap across failovers of Patroni (3 rounds, or 1 with --quick)."`
+	Sweep    sweepSuite    `cmd:"" help:"The processor time of commands, hooks, tools, endpoints and pages, at two sizes."`
 	Copy     copySuite     `cmd:"" help:"A verified transfer beside a bare COPY, and the memory of every kind of copy."`
 }
 

@@ -175,11 +175,7 @@ func (h *harness) raceProcesses(ctx context.Context, large, small developer, que
 		process("version", func(int) *exec.Cmd { return large.command(ctx, nil, "version") }),
 		process("prompt_hook", func(n int) *exec.Cmd { return hook("UserPromptSubmit", questions[len(questions)-1-n].Question, n) }),
 		process("capture_hook", func(n int) *exec.Cmd {
-			for _, role := range []string{"user", "assistant"} {
-				message := map[string]any{"content": []map[string]string{{"type": "text", "text": "Benchmarked: " + questions[n].Question}}}
-				line := map[string]any{"type": role, "uuid": fmt.Sprint(role, n), "sessionId": "s", "cwd": large.dir, "timestamp": time.Now(), "message": message}
-				_, _ = transcript.Write(jsonLines(line)) // what is missing shows below
-			}
+			_, _ = transcript.Write(turn("s", n, large.dir, "Benchmarked: "+questions[n].Question, time.Now())) // what is missing shows below
 			return hook("Stop", "", n)
 		}),
 		process("briefing_hook", func(n int) *exec.Cmd { return hook("SessionStart", "", n) }),

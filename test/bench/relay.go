@@ -89,16 +89,22 @@ func (r *relay) ready() error {
 	return nil
 }
 
+func (r *relay) issueGrant(ctx context.Context) (string, error) {
+	text, err := output(r.tarn(ctx, "grant", "issue", "--json"))
+	if err != nil {
+		return "", err
+	}
+	var issued printed
+	err = json.Unmarshal([]byte(text), &issued)
+	return issued.Code, err
+}
+
 func (r *relay) createPool(ctx context.Context) error {
-	printed, err := output(r.tarn(ctx, "grant", "issue", "--json"))
+	code, err := r.issueGrant(ctx)
 	if err != nil {
 		return err
 	}
-	var issued struct{ Code string }
-	if err := json.Unmarshal([]byte(printed), &issued); err != nil {
-		return err
-	}
-	grant, err := wire.ParseGrant(issued.Code)
+	grant, err := wire.ParseGrant(code)
 	if err != nil {
 		return err
 	}

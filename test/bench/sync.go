@@ -113,7 +113,7 @@ func (i *instance) runAll(ctx context.Context, commands ...[]string) error {
 }
 
 func (h *harness) foundTeam(ctx context.Context, r *relay) (*instance, error) {
-	grant, err := (&instance{r.process, h}).run(ctx, "grant", "issue")
+	grant, err := r.issueGrant(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func (h *harness) foundTeam(ctx context.Context, r *relay) (*instance, error) {
 		return nil, err
 	}
 	return author, author.runAll(ctx,
-		[]string{"pool", "create", "team", "--relay", "http://" + r.address, "--grant", grant.Code},
+		[]string{"pool", "create", "team", "--relay", "http://" + r.address, "--grant", grant},
 		[]string{"import", notes, "--pool", "team"}, []string{"sync"})
 }
 
