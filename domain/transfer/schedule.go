@@ -72,11 +72,9 @@ func (s Schedule) needed(ctx context.Context, tx ports.ControlTx) (bool, error) 
 	if due, err := s.due(ctx, tx); err != nil || !due {
 		return false, err
 	}
-	jobs, err := tx.Jobs.List(ctx)
+	jobs, err := backupJobs(ctx, tx, s.Clock.Now())
 	for _, other := range jobs {
-		if other.ID.Kind() != BackupJob {
-			continue
-		} else if other.Node == s.node {
+		if other.Node == s.node {
 			return false, nil
 		}
 		if alive, err := tx.Nodes.Alive(ctx, other.Node); err != nil || alive && other.Failures == 0 {
@@ -84,6 +82,12 @@ func (s Schedule) needed(ctx context.Context, tx ports.ControlTx) (bool, error) 
 		}
 	}
 	return err == nil, err
+}
+
+// backupJobs looks no further ahead than a retry, and so skips the day's clean-ups.
+func backupJobs(ctx context.Context, tx ports.ControlTx, now time.Time) ([]ports.Job, error) {
+	jobs, err := tx.Jobs.Due(ctx, now.Add(longestRetry))
+	return slices.DeleteFunc(jobs, func(j ports.Job) bool { return j.ID.Kind() != BackupJob }), err
 }
 
 // due also holds after a backup from the future, which a wrong clock leaves.
@@ -143,7 +147,7 @@ func StandingOf(ctx context.Context, control ports.ControlStore, config ports.Ba
 	var jobs []ports.Job
 	err = control.View(ctx, func(tx ports.ControlTx) error {
 		if backups, err = tx.Backups.List(ctx); err == nil {
-			jobs, err = tx.Jobs.List(ctx)
+			jobs, err = backupJobs(ctx, tx, now)
 		}
 		return err
 	})
@@ -154,7 +158,7 @@ func StandingOf(ctx context.Context, control ports.ControlStore, config ports.Ba
 		}
 	}
 	for _, queued := range jobs {
-		if queued.ID.Kind() == BackupJob && queued.Failures > 0 {
+		if queued.Failures > 0 {
 			standing.Problem = errBackupFailing.Withf("job %s failed: %s", queued.ID, queued.Error)
 		}
 	}
