@@ -15,8 +15,8 @@ import (
 const (
 	rowLength = 240
 	// evidencePatience is how long an answer waits for the comparison's record,
-	// whose failure is not the agent's concern.
-	evidencePatience = 200 * time.Millisecond
+	// whose failure is not the agent's concern. It outlasts a busy machine's commit.
+	evidencePatience = 3 * time.Second
 )
 
 type scopeInput struct {

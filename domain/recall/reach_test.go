@@ -108,11 +108,11 @@ func TestHighlightsFollowWordForms(t *testing.T) {
 }
 
 func TestAQuickSearchBoundsWhatItRequires(t *testing.T) {
-	lines := `{"text": "north pole"}` + "\n"
+	lines := []byte(`{"text": "north pole"}` + "\n")
 	for i := range 1100 {
-		lines += fmt.Sprintf(`{"ref": "%d", "text": "north south"}`+"\n", i)
+		lines = fmt.Appendf(lines, `{"ref": "%d", "text": "north south"}`+"\n", i)
 	}
-	searcher := recall.NewSearcher(newLibrary(t, lines).store)
+	searcher := recall.NewSearcher(newLibrary(t, string(lines)).store)
 	for query, want := range map[string]int{`"north"`: 1000, `"north" "pole"`: 1, `"pole" "north"`: 1, `"pole" "south"`: 0, `"north" pole -south`: 1} {
 		page, err := searcher.Search(t.Context(), recall.Request{Query: query, Quick: true, Limit: recall.MaxLimit})
 		if err != nil || len(page.Memories) != want || page.Next != "" || !page.Partial {

@@ -35,7 +35,7 @@ func commandOperations() []operation {
 		"version", "config", "completion bash", "migrate status --local", "migrate verify --local", "*status",
 		"remember Note {n}", "remember Note {n} --pool pool2", "recall get {id}", "resolve {id}", "reopen {id}", "share {id} --pool pool3",
 		"recall search function", "recall search returns error value", `recall search "the"`, `recall search "returns_the"`, "recall search con*",
-		"recall search fucntion", "recall search "+sweepQuestion, "recall search function --all-projects", "recall search zebras --state superseded",
+		"recall search funxtion", "recall search "+sweepQuestion, "recall search function --all-projects", "recall search zebras --state superseded",
 		"recall search function --author ada", "recall search function --pool pool1", "*recall search function --exhaustive",
 		"recall search function --prompts", "*recall search function --prompts --all-projects",
 		"recall timeline", "recall timeline {id}", "recall timeline --all-projects", "recall timeline --all-projects --state resolved",
