@@ -53,7 +53,7 @@ func (personalHost) Tailnet(ctx context.Context) (netip.Addr, error) { return ta
 func (h personalHost) withShards(ctx context.Context, work func(*route.Shards) error) error {
 	database := ports.DatabaseConfig{URL: ports.SQLiteURL(personalDatabase(h.home))}
 	shards, err := route.OpenShards(ctx,
-		func() (ports.RelayDatabases, error) { return ports.RelayDatabases{Control: database}, nil },
+		route.Fixed(ports.RelayDatabases{Control: database}),
 		func(ctx context.Context, _ ports.ShardConfig) (ports.Database, error) {
 			return h.opener.Ready(ctx, migrate.PersonalTarget(database))
 		}, h.clock)

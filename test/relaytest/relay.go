@@ -73,7 +73,7 @@ func StartWith(t testing.TB, options Options) *Relay {
 		}
 		return db, nil
 	}
-	shards, err := route.OpenShards(t.Context(), func() (ports.RelayDatabases, error) { return options.Databases, nil }, open, clock)
+	shards, err := route.OpenShards(t.Context(), route.Fixed(options.Databases), open, clock)
 	if err != nil {
 		t.Fatal(err)
 	}
