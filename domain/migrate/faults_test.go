@@ -73,6 +73,15 @@ func TestUpgradeGetsPastSteadyWriters(t *testing.T) {
 		s.up(first)
 		const writers = 4
 		raw, upgraded := s.exec(), make(chan struct{})
+		script := "BEGIN; INSERT INTO seen (id) VALUES (%d); SELECT pg_sleep(0.01); INSERT INTO notes (id) VALUES (%[1]d); COMMIT"
+		if s.url.Scheme() == "sqlite" {
+			// The writers share a connection, as a relay's do: SQLite has no queue for
+			// its lock, and on several they would starve each other. Without the flush,
+			// how long they hold it does not depend on the disk.
+			raw = s.exec("PRAGMA synchronous = OFF")
+			raw.SetMaxOpenConns(1)
+			script = strings.Replace(script, "SELECT pg_sleep(0.01);", "", 1)
+		}
 		var started, stopped sync.WaitGroup
 		started.Add(writers)
 		for writer := range writers {
@@ -80,10 +89,6 @@ func TestUpgradeGetsPastSteadyWriters(t *testing.T) {
 				wrote := sync.OnceFunc(started.Done)
 				defer wrote()
 				for id := writer; ; id += writers {
-					script := "BEGIN; INSERT INTO seen (id) VALUES (%d); SELECT pg_sleep(0.01); INSERT INTO notes (id) VALUES (%[1]d); COMMIT"
-					if s.url.Scheme() == "sqlite" {
-						script = strings.Replace(script, "SELECT pg_sleep(0.01);", "", 1)
-					}
 					if _, err := raw.Exec(fmt.Sprintf(script, id)); err != nil {
 						s.Errorf("a writer failed: %v", err)
 						return
