@@ -7,6 +7,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/tarnmem/tarn/adapters/git"
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/domain/memory"
 	"github.com/tarnmem/tarn/domain/recall"
 	"github.com/tarnmem/tarn/domain/replica"
@@ -22,11 +23,12 @@ func memoryModule() fx.Option {
 		memory.NewReader,
 		recall.NewSearcher,
 		(*memory.Keeper).Applier,
+		lineage.NewTracker,
 		newHere,
 	)
 }
 
-func newHere(ctx context.Context) ports.Here {
+func newHere(ctx context.Context, tracker *lineage.Tracker) ports.Here {
 	return func() (here ports.Workspace, err error) {
 		folder, err := os.Getwd()
 		if err == nil {
@@ -35,6 +37,6 @@ func newHere(ctx context.Context) ports.Here {
 		if err != nil {
 			return ports.Workspace{}, errNoFolder.Wrap(err)
 		}
-		return here, nil
+		return here, tracker.Follow(ctx, here)
 	}
 }

@@ -14,6 +14,7 @@ type LocalStore interface {
 // LocalView reads an instance's tables.
 type LocalView interface {
 	MemoryViews
+	NamingViews
 	SharingViews
 	ReplicaViews
 	EventViews
@@ -25,6 +26,7 @@ type LocalView interface {
 type LocalTx interface {
 	LocalView
 	MemoryWriters
+	NamingWriters
 	SharingWriters
 	ReplicaWriters
 	EventWriters

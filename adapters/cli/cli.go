@@ -31,6 +31,7 @@ type commandLine struct {
 	Resolve  resolveCommand  `cmd:"" group:"memory" help:"Mark memories as done with, so that recall leaves them out."`
 	Reopen   reopenCommand   `cmd:"" group:"memory" help:"Make resolved memories active again."`
 	Forget   forgetCommand   `cmd:"" group:"memory" help:"Erase memories for good, here and in their pools."`
+	Project  projectCommand  `cmd:"" creates:"no" group:"memory" help:"Show this folder's project, and bring along the memories of another name."`
 	MCP      mcpCommand      `cmd:"" name:"mcp" group:"memory" help:"Serve memories to an agent, over standard input and output."`
 	Import   importCommand   `cmd:"" group:"memory" help:"Store memories from JSON lines or Markdown notes."`
 	Export   exportCommand   `cmd:"" creates:"no" group:"memory" help:"Print memories as JSON lines that import reads back."`

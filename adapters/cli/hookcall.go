@@ -11,6 +11,7 @@ import (
 	"github.com/tarnmem/tarn/domain/briefing"
 	"github.com/tarnmem/tarn/domain/capture"
 	"github.com/tarnmem/tarn/domain/extract"
+	"github.com/tarnmem/tarn/domain/lineage"
 )
 
 // How long a hook works on a backlog of each kind.
@@ -39,7 +40,7 @@ type hookCall struct {
 
 func (c hookCall) run(
 	ctx context.Context, terminal *Terminal, capturer *capture.Capturer, extractor *extract.Extractor, briefer *briefing.Briefer, locate capture.Locator,
-	auto AutoSync, scrub AutoScrub,
+	tracker *lineage.Tracker, auto AutoSync, scrub AutoScrub,
 ) error {
 	// Every hook learns once, so what should follow new memories belongs at the end of this.
 	learn := func(learning context.Context) error {
@@ -47,10 +48,12 @@ func (c hookCall) run(
 		_, unextracted := extractor.Work(learning, extractBudget)
 		return cmp.Or(err, unextracted, auto.Start(ctx), scrub.Start(ctx))
 	}
-	audience := func() briefing.Audience {
+	audience := func() (briefing.Audience, error) {
 		folder, _ := filepath.Abs(c.Folder) // the current one, if the client names none
 		workspace, _ := locate(ctx, folder, "")
-		return briefing.Audience{Session: c.Session, Workspace: workspace}
+		briefly, cancel := context.WithTimeout(ctx, hookLimit/4)
+		defer cancel()
+		return briefing.Audience{Session: c.Session, Workspace: workspace}, tracker.Follow(briefly, workspace)
 	}
 	switch c.Event {
 	case "SessionStart":
@@ -58,11 +61,13 @@ func (c hookCall) run(
 		first, cancel := context.WithTimeout(ctx, hookLimit/2)
 		defer cancel()
 		fault := learn(first)
-		text, err := briefer.Briefing(ctx, audience(), c.Source == "resume")
-		return errors.Join(err, c.inject(terminal, text), fault)
+		to, unfollowed := audience()
+		text, err := briefer.Briefing(ctx, to, c.Source == "resume")
+		return errors.Join(cmp.Or(err, unfollowed), c.inject(terminal, text), fault)
 	case "UserPromptSubmit":
-		text, err := briefer.Matches(ctx, audience(), c.Prompt)
-		return errors.Join(err, c.inject(terminal, text), learn(ctx))
+		to, unfollowed := audience()
+		text, err := briefer.Matches(ctx, to, c.Prompt)
+		return errors.Join(cmp.Or(err, unfollowed), c.inject(terminal, text), learn(ctx))
 	}
 	return learn(ctx)
 }

@@ -131,6 +131,7 @@ func (c searchCommand) showNothingFound(ctx context.Context, terminal *Terminal,
 		p.linef("No memory of %s matches.", request.Project)
 		for _, m := range elsewhere.Memories {
 			p.next("Other projects have matches, such as "+string(m.Project)+":", c.again(" --all-projects"))
+			p.linef("If that is this project under an earlier name, see `tarn project adopt --help`.")
 		}
 	})
 }

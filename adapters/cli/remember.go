@@ -37,7 +37,7 @@ func (c rememberCommand) Run(ctx context.Context, terminal *Terminal, here ports
 	if err != nil {
 		return err
 	}
-	note := memory.Note{Project: workspace.Project, Text: c.Text.text(), Kind: ports.MemoryKind(c.Kind), Pool: string(c.Pool)}
+	note := memory.Note{Project: workspace.Project, Root: workspace.Root, Text: c.Text.text(), Kind: ports.MemoryKind(c.Kind), Pool: string(c.Pool)}
 	if note.Supersedes, err = memory.ParseIDs(c.Supersedes); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -87,13 +88,17 @@ func (b *Briefer) Preview(ctx context.Context, project ports.Project) (Preview, 
 func (b *Briefer) compose(ctx context.Context, to Audience, resumed bool) (draft, error) {
 	newest, totals := make([][]ports.Memory, len(sections)), make([]int64, len(sections))
 	var shown []ports.MemorySeq
-	if err := b.store.View(ctx, func(view ports.LocalView) (err error) {
+	if err := b.store.View(ctx, func(view ports.LocalView) error {
+		names, err := lineage.NamesOf(ctx, view, to.Project)
+		if err != nil {
+			return err
+		}
 		for i, section := range sections {
-			if newest[i], err = view.Memories().Newest(ctx, to.Project, section.kind, section.most); err != nil {
+			if newest[i], err = names.Newest(ctx, view, section.kind, section.most); err != nil {
 				return err
 			}
 			if totals[i] = int64(len(newest[i])); section.kind == ports.Preference && len(newest[i]) == section.most {
-				if totals[i], err = view.Memories().CountOfKind(ctx, to.Project, section.kind); err != nil {
+				if totals[i], err = names.CountOfKind(ctx, view, section.kind); err != nil {
 					return err
 				}
 			}

@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/domain/memory"
 	"github.com/tarnmem/tarn/domain/recall"
 	"github.com/tarnmem/tarn/ports"
@@ -49,7 +50,7 @@ func NewBriefer(store ports.LocalStore, sharing ports.Sharing, self ports.Self, 
 
 // A Voice words some memories for an agent in one workspace.
 type Voice struct {
-	here    ports.Workspace
+	here    lineage.Names
 	self    ports.PublicKey
 	names   map[ports.PublicKey]string
 	changes map[string]time.Time
@@ -57,8 +58,11 @@ type Voice struct {
 
 // Voice looks up the authors and files of memories.
 func (b *Briefer) Voice(ctx context.Context, here ports.Workspace, memories []ports.Memory) (v Voice, err error) {
-	if v.here = here; len(memories) == 0 {
+	if len(memories) == 0 {
 		return v, nil
+	}
+	if v.here, err = lineage.NewTracker(b.store).Names(ctx, here.Project); err != nil {
+		return v, err
 	}
 	if v.self, err = b.self(); err != nil {
 		return v, err
@@ -83,7 +87,7 @@ func (v Voice) quotes(m ports.Memory) bool { return m.Author != v.self }
 
 // checkedFiles has none for a summary, which tells of the past.
 func (v Voice) checkedFiles(m ports.Memory) []string {
-	if m.Project != v.here.Project || m.Kind == ports.Summary {
+	if !v.here.Has(m.Project) || m.Kind == ports.Summary {
 		return nil
 	}
 	files := m.Files.List()
@@ -114,7 +118,7 @@ func (v Voice) heading(m ports.Memory) string {
 	if m.State != ports.Active {
 		facts = append(facts, string(m.State))
 	}
-	if m.Project != v.here.Project {
+	if !v.here.Has(m.Project) {
 		facts = append(facts, "project "+label(string(m.Project)))
 	}
 	if v.quotes(m) {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -166,6 +167,23 @@ func TestExclusions(t *testing.T) {
 		tool("5", "Bash", object{"command": `cat "keys/a.pem"|wc`}, "") + tool("6", "Bash", object{"command": "ls ~/diary"}, "") +
 		tool("7", "Bash", object{"command": "ls"}, ""))
 	d.wantTexts("neighbour", "ls")
+}
+
+func TestAProjectStaysExcludedWithARemote(t *testing.T) {
+	d := newDesk(t, ports.CaptureConfig{ExcludeProjects: []string{"diary"}})
+	var lines []string
+	for _, name := range []string{"diary", "shop"} {
+		folder := filepath.Join(t.TempDir(), name)
+		must(t, os.CopyFS(filepath.Join(folder, ".git"), fstest.MapFS{
+			"HEAD": {}, "config": {Data: []byte("[remote \"origin\"]\nurl = https://example.com/ann/notes\n")},
+		}))
+		lines = append(lines, claudeLine("user", name, folder, name))
+	}
+	d.capture(strings.Join(lines, ""))
+	d.wantTexts("shop")
+	if _, err := capture.NewExclusions(ports.CaptureConfig{ExcludeProjects: []string{"commit:3f2a"}}, ""); err == nil {
+		t.Error("a name that will not last is taken as a pattern")
+	}
 }
 
 func TestAnExcludedPathHoweverItIsSpelt(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -78,6 +79,9 @@ func (r *reading) add(ctx context.Context, tx ports.LocalTx, events []ports.Even
 	}
 	for _, conversation := range grown {
 		if err := tx.EventWriter().PutConversation(ctx, conversation); err != nil {
+			return err
+		}
+		if err := lineage.Note(ctx, tx, ports.Workspace{Project: conversation.Project, Root: conversation.Root}); err != nil {
 			return err
 		}
 	}

@@ -26,6 +26,11 @@ func NewExclusions(config ports.CaptureConfig, home string) (Exclusions, error) 
 			return Exclusions{}, fmt.Errorf("capture cannot exclude %q, which is not a glob pattern", pattern)
 		}
 	}
+	for _, pattern := range config.ExcludeProjects {
+		if commit, named := strings.CutPrefix(pattern, "commit:"); named && commit != "*" {
+			return Exclusions{}, fmt.Errorf("capture cannot exclude %q, a name that ends with the project's first remote; give its folder's name", pattern)
+		}
+	}
 	home = slashed(home)
 	return Exclusions{
 		home:     home,
@@ -41,8 +46,11 @@ func NewExclusions(config ports.CaptureConfig, home string) (Exclusions, error) 
 	}, nil
 }
 
-func (e Exclusions) coverProject(project ports.Project) bool {
-	return covers(e.projects, strings.ToLower(string(project)))
+// coverProject also tries the work tree's own name, so that a project stays
+// excluded when it gets a commit or a remote.
+func (e Exclusions) coverProject(here ports.Workspace) bool {
+	return covers(e.projects, strings.ToLower(string(here.Project))) ||
+		here.Root != "" && covers(e.projects, strings.ToLower(path.Base(slashed(here.Root))))
 }
 
 func (e Exclusions) coverPath(name string) bool { return covers(e.paths, slashed(name)) }

@@ -70,7 +70,7 @@ func (r *reading) follow(ctx context.Context, step Step) {
 	}
 	r.enter(ctx)
 	switch {
-	case r.excluded.coverProject(r.Workspace.Project), r.excluded.coverPath(r.Scene.Folder), r.excluded.coverPath(r.Workspace.Root):
+	case r.excluded.coverProject(r.Workspace), r.excluded.coverPath(r.Scene.Folder), r.excluded.coverPath(r.Workspace.Root):
 		return
 	case r.excluded.coverCall(r.Scene.Folder, step.EventBody), isRecall(step.EventBody):
 		return

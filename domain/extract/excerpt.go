@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/domain/redact"
 	"github.com/tarnmem/tarn/ports"
 )
@@ -75,8 +76,12 @@ func excerptOf(ctx context.Context, view ports.LocalView, conversation ports.Con
 			e.events, e.lines, size = append(e.events, event), append(e.lines, line{len(e.lines) + 1, role, text}), size+len(text)
 		}
 	}
+	changes, err := lineage.Read(ctx, view)
+	if err != nil {
+		return nil, err
+	}
 	for _, kind := range modelKinds {
-		newest, err := view.Memories().Newest(ctx, conversation.Project, kind, compared)
+		newest, err := namesOf(changes, conversation).Newest(ctx, view, kind, compared)
 		if err != nil {
 			return nil, err
 		}

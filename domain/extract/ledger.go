@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/domain/memory"
 	"github.com/tarnmem/tarn/ports"
 )
@@ -29,13 +30,21 @@ type ledger struct {
 	tx           ports.LocalTx
 	deriver      memory.Deriver
 	conversation ports.Conversation
+	names        lineage.Names // the present one first, which may be newer than the conversation's
 	source       string
 	added        int64
 	standing     map[ports.MemoryKind][]ports.Memory
 }
 
 func newLedger(tx ports.LocalTx, deriver memory.Deriver, conversation ports.Conversation, source string) *ledger {
-	return &ledger{tx: tx, deriver: deriver, conversation: conversation, source: source, standing: map[ports.MemoryKind][]ports.Memory{}}
+	return &ledger{
+		tx: tx, deriver: deriver, conversation: conversation, names: namesOf(deriver.Changes(), conversation),
+		source: source, standing: map[ports.MemoryKind][]ports.Memory{},
+	}
+}
+
+func namesOf(changes lineage.Changes, conversation ports.Conversation) lineage.Names {
+	return changes.Names(changes.Current(conversation.Root, conversation.Project))
 }
 
 func seqOf(event ports.Event) ports.EventSeq { return event.Seq }
@@ -54,7 +63,7 @@ func (l *ledger) active(ctx context.Context, kind ports.MemoryKind) ([]ports.Mem
 	if known, ok := l.standing[kind]; ok {
 		return known, nil
 	}
-	all, err := l.tx.Memories().Newest(ctx, l.conversation.Project, kind, compared)
+	all, err := l.names.Newest(ctx, l.tx, kind, compared)
 	l.standing[kind] = slices.DeleteFunc(all, func(m ports.Memory) bool { return m.Author != l.deriver.Author() || len(m.Text) > longestFinding })
 	return l.standing[kind], err
 }
@@ -121,7 +130,7 @@ func (l *ledger) lastSaid(ctx context.Context, m ports.Memory) (time.Time, []por
 
 func (l *ledger) save(ctx context.Context, found finding) (ports.MemoryID, error) {
 	id, added, err := l.deriver.Save(ctx, memory.Derived{
-		Content: ports.Content{Project: l.conversation.Project, Text: relative(found.text, l.conversation.Root)},
+		Content: ports.Content{Project: l.names[0], Text: relative(found.text, l.conversation.Root)},
 		Details: ports.Details{
 			Time: found.at.Time, Kind: found.kind, Conversation: clip(l.conversation.Session, 200), Source: l.source, Files: ports.JoinPaths(found.files),
 		},

@@ -3,6 +3,7 @@ package memory
 import (
 	"context"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -26,6 +27,9 @@ func (k *Keeper) Derive(ctx context.Context, work func(ports.LocalTx, Deriver) e
 // Author returns this device's key.
 func (d Deriver) Author() ports.PublicKey { return d.e.author }
 
+// Changes returns the changes of projects' names.
+func (d Deriver) Changes() lineage.Changes { return d.e.changes }
+
 // Save reports whether it added the memory. One that is no longer active stays
 // so, unless it supersedes another now; one that was forgotten always does.
 func (d Deriver) Save(ctx context.Context, derived Derived) (id ports.MemoryID, added bool, err error) {
@@ -36,7 +40,10 @@ func (d Deriver) Save(ctx context.Context, derived Derived) (id ports.MemoryID, 
 	if err := found.admit(); err != nil {
 		return id, false, ErrInvalid.Wrap(err)
 	}
-	err = e.edit(ctx, append([]ports.MemoryID{found.id}, derived.Supersedes...), func() error {
+	if err := e.inherit(ctx, &found, false); err != nil {
+		return id, false, err
+	}
+	err = e.edit(ctx, append(found.ids(), derived.Supersedes...), func() error {
 		if h := e.batch.byID[found.id]; len(derived.Supersedes) == 0 || derived.Outdated || h != nil && h.State == ports.Forgotten {
 			added = e.save(found) == savedNew
 			return nil

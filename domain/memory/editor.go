@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/domain/recall"
 	"github.com/tarnmem/tarn/ports"
 )
@@ -19,6 +20,7 @@ type editor struct {
 	index   *recall.Indexer
 	author  ports.PublicKey
 	now     time.Time
+	changes lineage.Changes
 	// pool is where new memories go: a pool, or [ports.Private].
 	pool ports.PoolID
 	// importing ignores the links of projects: a file may hold anyone's memories.
@@ -41,6 +43,8 @@ type draft struct {
 	ports.Details
 	id    ports.MemoryID
 	state ports.MemoryState
+	// twin is the same text under an earlier name of the project, which it replaces.
+	twin ports.MemoryID
 }
 
 // saving is what became of a draft.
@@ -93,7 +97,7 @@ func (e *editor) save(d draft) saving {
 		return savedBefore
 	}
 	h.settle()
-	e.create(draft{h.Content, h.Details, h.ID, h.State})
+	e.create(draft{Content: h.Content, Details: h.Details, id: h.ID, state: h.State, twin: d.twin})
 	return savedShared
 }
 
@@ -113,6 +117,7 @@ func (e *editor) create(d draft) {
 	for _, pool := range e.destinations(d) {
 		e.createIn(pool, d)
 	}
+	e.retireTwin(d)
 }
 
 func (e *editor) createIn(pool ports.PoolID, d draft) {

@@ -10,17 +10,22 @@ import (
 
 // Forget erases memories from this device, and asks each pool to erase the
 // copies that this device may forget: its own, or as an owner all. Forgetting a
-// memory again repeats whatever is left to do. The person's summaries that quote
-// one go too, and follow in the result.
+// memory again repeats whatever is left to do. Its text under another name of its
+// project goes too, as do the person's summaries that quote it; they follow in the
+// result.
 func (k *Keeper) Forget(ctx context.Context, ids []ports.MemoryID) (changes []Change, err error) {
 	err = k.update(ctx, "", func(e *editor) error {
 		memories, err := e.tx.Memories().ByID(ctx, ids)
 		if err != nil {
 			return err
 		}
-		quoting, err := e.summariesQuoting(ctx, memories)
+		twins, err := e.otherTwins(ctx, memories)
+		if err != nil {
+			return err
+		}
+		quoting, err := e.summariesQuoting(ctx, slices.Concat(memories, twins))
 		if err == nil {
-			changes, err = e.change(ctx, slices.Concat(ids, quoting), (*editor).forget)
+			changes, err = e.change(ctx, slices.Concat(ids, ports.Map(twins, idOf), quoting), (*editor).forget)
 		}
 		return err
 	})
@@ -97,7 +102,7 @@ func erase(ctx context.Context, tx ports.LocalTx, memories []ports.Memory) error
 	if len(memories) == 0 {
 		return nil
 	}
-	origins, err := tx.Extractions().Origins(ctx, ports.Map(memories, func(m ports.Memory) ports.MemoryID { return m.ID }))
+	origins, err := tx.Extractions().Origins(ctx, ports.Map(memories, idOf))
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -79,6 +80,9 @@ func (k *Keeper) Import(ctx context.Context, job Import) (Imported, error) {
 	}
 	err = k.update(ctx, job.Pool, func(e *editor) error {
 		e.importing = true
+		if err := lineage.Note(ctx, e.tx, job.Here); err != nil {
+			return err
+		}
 		if err := im.store(ctx, e); err != nil {
 			return err
 		}
@@ -147,13 +151,18 @@ func (im *importer) store(ctx context.Context, e *editor) error {
 		return err
 	}
 	err := im.scan(ctx, func(number int, line entry) error {
+		if len(line.supersedes) == 0 { // one that does may supersede its twin
+			if err := e.inherit(ctx, &line.draft, false); err != nil {
+				return err
+			}
+		}
 		if known, wanted := im.named[line.name]; wanted {
 			if known != (ports.MemoryID{}) && known != line.id {
 				return badLine(number, fmt.Errorf("an earlier line has the id %.60q too, and a line supersedes it", line.name))
 			}
 			im.named[line.name] = line.id
 		}
-		entries, numbers, ids = append(entries, line), append(numbers, number), append(ids, line.id)
+		entries, numbers, ids = append(entries, line), append(numbers, number), append(ids, line.ids()...)
 		if size += len(line.Text) + len(line.Files); size < batchBytes && len(entries) < batchLines {
 			return nil
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/domain/recall"
 	"github.com/tarnmem/tarn/ports"
 )
@@ -32,7 +33,7 @@ type Note struct {
 	Supersedes []ports.MemoryID
 	// Files are the paths that it concerns. Those inside Root become relative.
 	Files []string
-	Root  string
+	Root  string // the project's work tree, if it is known
 }
 
 // Remembered is what became of a [Note].
@@ -61,7 +62,13 @@ func (k *Keeper) Remember(ctx context.Context, note Note) (result Remembered, er
 		return Remembered{}, ErrInvalid.Wrap(err)
 	}
 	err = k.update(ctx, note.Pool, func(e *editor) error {
-		err := e.edit(ctx, append([]ports.MemoryID{d.id}, note.Supersedes...), func() error {
+		if err := lineage.Note(ctx, e.tx, ports.Workspace{Project: note.Project, Root: note.Root}); err != nil {
+			return err
+		}
+		if err := e.inherit(ctx, &d, true); err != nil {
+			return err
+		}
+		err := e.edit(ctx, append(d.ids(), note.Supersedes...), func() error {
 			result.Known = e.affirm(d) != savedNew
 			result.Shared = !result.Known && slices.ContainsFunc(e.destinations(d), func(pool ports.PoolID) bool { return pool != ports.Private })
 			for _, id := range note.Supersedes {
@@ -102,6 +109,9 @@ func (k *Keeper) editIn(ctx context.Context, tx ports.LocalTx, author ports.Publ
 		if e.pool, err = k.sharing.WritablePool(ctx, tx, pool); err != nil {
 			return err
 		}
+	}
+	if e.changes, err = lineage.Read(ctx, tx); err != nil {
+		return err
 	}
 	if e.index, err = recall.NewIndexer(ctx, tx); err != nil {
 		return err

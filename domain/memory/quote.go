@@ -37,7 +37,9 @@ func (e *editor) summariesQuoting(ctx context.Context, memories []ports.Memory) 
 	for _, m := range memories {
 		named[m.ID] = true
 		if quote, telling := quoteOf(m); telling {
-			quotes[m.Project] = append(quotes[m.Project], quote)
+			for _, name := range e.changes.Kin(m.Project) {
+				quotes[name] = append(quotes[name], quote)
+			}
 		}
 		if isExtractedSummary(m) {
 			told[m.Conversation] = true

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -50,18 +51,22 @@ func get(ctx context.Context, view ports.LocalView, ids []ports.MemoryID) ([]Des
 		}
 		memories[i] = stored[at]
 	}
-	return describe(ctx, view, memories, ports.AllProjects)
+	return describe(ctx, view, memories, lineage.Names{ports.AllProjects})
 }
 
 // Export calls write with each memory of a project, or of [ports.AllProjects],
 // in the order stored, but none that is forgotten. No transaction waits on write, however slow its reader.
 func (r *Reader) Export(ctx context.Context, project ports.Project, write func(Line) error) error {
+	names, err := lineage.NewTracker(r.store).Names(ctx, project)
+	if err != nil {
+		return err
+	}
 	for after := ports.MemorySeq(0); ; {
 		var page []Description
 		err := r.store.View(ctx, func(view ports.LocalView) error {
-			memories, err := view.Memories().Page(ctx, project, after, exportBatch)
+			memories, err := names.Page(ctx, view, after, exportBatch)
 			if err == nil && len(memories) > 0 {
-				page, err = describe(ctx, view, memories, project)
+				page, err = describe(ctx, view, memories, names)
 			}
 			return err
 		})
@@ -90,7 +95,7 @@ func (r *Reader) AuthorNames(ctx context.Context) (names map[ports.PublicKey]str
 }
 
 // describe names only the superseded memories within scope.
-func describe(ctx context.Context, view ports.LocalView, memories []ports.Memory, scope ports.Project) ([]Description, error) {
+func describe(ctx context.Context, view ports.LocalView, memories []ports.Memory, scope lineage.Names) ([]Description, error) {
 	b, err := newBatch(ctx, view)
 	if err != nil {
 		return nil, err
@@ -115,7 +120,7 @@ func describe(ctx context.Context, view ports.LocalView, memories []ports.Memory
 	replaced := map[*history][]ports.MemoryID{}
 	for _, mark := range marks {
 		old, successor := b.byCopy[mark.Target], b.byCopy[mark.Successor]
-		if old != nil && old != successor && old.State == ports.Superseded && (scope == ports.AllProjects || old.Project == scope) &&
+		if old != nil && old != successor && old.State == ports.Superseded && scope.Cover(old.Project) &&
 			old.isReached(mark, mark.Target) && successor.isReached(mark, mark.Successor) {
 			replaced[successor] = append(replaced[successor], old.ID)
 		}

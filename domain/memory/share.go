@@ -1,9 +1,11 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -58,25 +60,39 @@ func (h *history) speakers() []ports.Copy {
 // new to it.
 func (k *Keeper) Share(ctx context.Context, pool string, ids []ports.MemoryID) (shared int, err error) {
 	err = k.update(ctx, pool, func(e *editor) error {
-		shared, err = e.share(ctx, ids)
+		shared, err = e.share(ctx, ids, func(name ports.Project) ports.Project { return e.changes.Current("", name) })
 		return err
 	})
 	return shared, err
 }
 
-func (e *editor) share(ctx context.Context, ids []ports.MemoryID) (shared int, _ error) {
+// share gives a team each memory under the name that its project has now.
+func (e *editor) share(ctx context.Context, ids []ports.MemoryID, now func(ports.Project) ports.Project) (shared int, _ error) {
 	for some := range slices.Chunk(ids, batchLines) {
 		err := e.edit(ctx, some, func() error {
-			for _, id := range some {
+			drafts := make([]draft, len(some))
+			var renamed []ports.MemoryID
+			for i, id := range some {
 				h := e.batch.byID[id]
 				if h == nil || h.State == ports.Forgotten {
 					return unknown(id)
 				}
+				drafts[i] = draft{Content: h.Content, Details: h.Details, id: id, state: h.State}
+				if d, name := &drafts[i], now(h.Project); name != h.Project && h.State == ports.Active && e.pool != h.personal && !h.isActiveIn(e.pool) {
+					d.Project, d.twin = name, id
+					d.id = IDOf(d.Content)
+					renamed = append(renamed, d.id)
+				}
+			}
+			if err := e.batch.load(ctx, renamed); err != nil {
+				return err
+			}
+			for _, d := range drafts {
 				store := e.save
-				if h.State == ports.Active {
+				if d.state == ports.Active {
 					store = e.affirm
 				}
-				if store(draft{h.Content, h.Details, h.ID, h.State}) != savedBefore {
+				if store(d) != savedBefore {
 					shared++
 				}
 			}
@@ -100,7 +116,7 @@ func (k *Keeper) Link(ctx context.Context, project ports.Project, pool string, o
 		if err := e.tx.LinkWriter().Put(ctx, ports.Link{Project: project, Pool: id}); err != nil {
 			return err
 		}
-		shared, err = e.share(ctx, older)
+		shared, err = e.share(ctx, older, func(name ports.Project) ports.Project { return cmp.Or(project, name) })
 		return err
 	})
 	return id, shared, err
@@ -156,8 +172,12 @@ func (k *Keeper) Unshared(ctx context.Context, project ports.Project, pool strin
 
 // eachBatch visits the histories of a project's memories, a few at a time.
 func eachBatch(ctx context.Context, view ports.LocalView, project ports.Project, visit func(*batch) error) error {
+	names, err := lineage.NamesOf(ctx, view, project)
+	if err != nil {
+		return err
+	}
 	for after := ports.MemorySeq(0); ; {
-		memories, err := view.Memories().Page(ctx, project, after, batchLines)
+		memories, err := names.Page(ctx, view, after, batchLines)
 		if err != nil || len(memories) == 0 {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -30,7 +31,7 @@ func searchPrompts(ctx context.Context, view ports.LocalView, request Request) (
 	if err != nil {
 		return Page{}, err
 	}
-	found, page, err := newSnapshot(index, ports.AllProjects).collect(ctx, view, request, start)
+	found, page, err := newSnapshot(index, lineage.Names{ports.AllProjects}).collect(ctx, view, request, start)
 	if err != nil || len(found) == 0 {
 		return Page{}, err
 	}
@@ -48,6 +49,10 @@ type promptIndex struct {
 }
 
 func indexPrompts(ctx context.Context, view ports.LocalView, project ports.Project, upTo ports.EventSeq) (*promptIndex, error) {
+	names, err := lineage.NamesOf(ctx, view, project)
+	if err != nil {
+		return nil, err
+	}
 	index, a := &promptIndex{entries: map[ports.Place]ports.Candidate{}, holders: map[ports.Term][]ports.Place{}}, newAnalyser()
 	for after := ports.EventSeq(0); ; {
 		prompts, err := view.Events().Prompts(ctx, after, promptBatch)
@@ -59,7 +64,7 @@ func indexPrompts(ctx context.Context, view ports.LocalView, project ports.Proje
 			return nil, err
 		}
 		for _, prompt := range prompts {
-			if after = prompt.Seq; after <= upTo && (project == ports.AllProjects || projects[prompt.Conversation] == project) {
+			if after = prompt.Seq; after <= upTo && names.Cover(projects[prompt.Conversation]) {
 				index.add(prompt, a)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -114,7 +115,11 @@ func openIndex(ctx context.Context, view ports.LocalView, request Request) (*sna
 	if err != nil {
 		return nil, position{}, err
 	}
-	s := newSnapshot(view.Index(), request.Project)
+	names, err := lineage.NamesOf(ctx, view, request.Project)
+	if err != nil {
+		return nil, position{}, err
+	}
+	s := newSnapshot(view.Index(), names)
 	return s, start, s.rewind(ctx, view.Index(), ports.MemorySeq(start.upTo), last)
 }
 

@@ -28,7 +28,7 @@ func projectsIn(ctx context.Context, view ports.LocalView) (projects []ports.Pro
 // shelved is [ports.MemoryReader.Window] without the states and kinds that the
 // filter leaves out, at a cost that does not grow with them.
 func (w walker) shelved(ctx context.Context, window ports.MemoryWindow) (_ []ports.Memory, err error) {
-	projects := []ports.Project{window.Project}
+	projects := w.names
 	if window.Project == ports.AllProjects {
 		if projects, err = projectsIn(ctx, w.view); err != nil {
 			return nil, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -24,7 +25,7 @@ type finder interface {
 type snapshot struct {
 	index      finder
 	everywhere bool
-	project    ports.ProjectKey
+	projects   []ports.ProjectKey
 	reach      reach
 	// partial is set once the reach has left something out.
 	partial bool
@@ -36,9 +37,9 @@ type snapshot struct {
 // frequency is the number of entries that hold a term.
 type frequency struct{ here, anywhere int64 }
 
-func newSnapshot(index finder, project ports.Project) *snapshot {
+func newSnapshot(index finder, names lineage.Names) *snapshot {
 	return &snapshot{
-		index: index, everywhere: project == ports.AllProjects, project: keyOf(project), reach: usualReach,
+		index: index, everywhere: names.Has(ports.AllProjects), projects: ports.Map(names, keyOf), reach: usualReach,
 		hidden: map[ports.Place]bool{}, hiddenHere: newTally(), hiddenAnywhere: newTally(),
 	}
 }
@@ -59,7 +60,10 @@ func (s *snapshot) rewind(ctx context.Context, index ports.IndexReader, upTo, la
 	for _, entry := range entries {
 		s.hidden[entry.Place] = true
 		s.hiddenAnywhere.add(entry.Terms, 1)
-		if s.everywhere || strings.Contains(entry.Terms, string(projectTerm(s.project))) {
+		isOf := func(project ports.ProjectKey) bool {
+			return strings.Contains(entry.Terms, string(projectTerm(project)))
+		}
+		if s.everywhere || slices.ContainsFunc(s.projects, isOf) {
 			s.hiddenHere.add(entry.Terms, 1)
 		}
 	}
@@ -85,7 +89,7 @@ func (s *snapshot) sum(counts []ports.TermCount) map[ports.Term]frequency {
 	for _, c := range counts {
 		sum := sums[c.Term]
 		sum.anywhere += c.Amount
-		if s.everywhere || c.Project == s.project {
+		if s.everywhere || slices.Contains(s.projects, c.Project) {
 			sum.here += c.Amount
 		}
 		sums[c.Term] = sum
@@ -112,7 +116,7 @@ func (s *snapshot) match(ctx context.Context, groups [][]ports.Term, onlyHere bo
 	const maxAlternatives = 64
 	first, last := slices.Clip(groups[:len(groups)-1]), groups[len(groups)-1]
 	if !s.everywhere && !onlyHere {
-		first = append(first, []ports.Term{projectTerm(s.project)})
+		first = append(first, ports.Map(s.projects, projectTerm))
 	}
 	asked := most
 	if most > 0 {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -77,14 +78,18 @@ func (s *Searcher) Timeline(ctx context.Context, request TimelineRequest) (line 
 		return Timeline{}, err
 	}
 	err = s.store.View(ctx, func(view ports.LocalView) error {
-		line, err = walker{view, request}.page(ctx)
+		names, err := lineage.NamesOf(ctx, view, request.Project)
+		if err == nil {
+			line, err = walker{view, names, request}.page(ctx)
+		}
 		return err
 	})
 	return line, err
 }
 
 type walker struct {
-	view ports.LocalView
+	view  ports.LocalView
+	names lineage.Names
 	TimelineRequest
 }
 
@@ -171,17 +176,19 @@ func (w walker) walk(ctx context.Context, from point, backward bool) ([]Step, er
 		return nil, err
 	}
 	if !w.NoEvents && !w.asksOfMemories() {
-		window := ports.EventWindow{Project: w.Project, Time: time.UnixMilli(from.millis), Seq: ports.EventSeq(from.seq), Backward: backward, Limit: w.Limit + 1}
+		window := ports.EventWindow{Time: time.UnixMilli(from.millis), Seq: ports.EventSeq(from.seq), Backward: backward, Limit: w.Limit + 1}
 		if from.table == inMemories {
 			window.Seq = math.MaxInt64
 		}
-		events, err := w.view.Events().Window(ctx, window)
-		if err != nil {
-			return nil, err
-		}
-		for i := range events {
-			if w.takesTime(events[i].Time) {
-				steps = append(steps, Step{Event: &events[i]})
+		for _, window.Project = range w.names {
+			events, err := w.view.Events().Window(ctx, window)
+			if err != nil {
+				return nil, err
+			}
+			for i := range events {
+				if w.takesTime(events[i].Time) {
+					steps = append(steps, Step{Event: &events[i]})
+				}
 			}
 		}
 	}

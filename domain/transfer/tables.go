@@ -39,7 +39,7 @@ var declared = []struct {
 		"conversations", "events", "event_sources", "extractions", "memory_origins", "model_calls",
 		"memories", "memory_copies", "memory_marks", "memory_receipts",
 		"replicas", "replica_entries", "replica_peers", "replica_records", "replica_outbox", "replica_invites", "replica_tombstones",
-		"project_links", "recall_showings", "recall_comparison", "recall_trials",
+		"project_links", "project_namings", "recall_showings", "recall_comparison", "recall_trials",
 		"search_version", "search_entries", "search_threads", "search_counts",
 	}},
 	{ofRelay, []string{"grants"}},

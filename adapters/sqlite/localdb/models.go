@@ -98,6 +98,12 @@ type ProjectLink struct {
 	Pool    []byte
 }
 
+type ProjectNaming struct {
+	Root   []byte
+	Name   []byte
+	Became []byte
+}
+
 type RecallTrial struct {
 	Number   int64
 	MadeAt   int64

@@ -1,0 +1,2 @@
+DROP INDEX project_namings_changed;
+DROP TABLE project_namings;
