@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"net"
 	"net/url"
 	"os"
@@ -110,13 +111,17 @@ func (s *Server) create(ctx context.Context, settings Settings, fill []string) (
 	return s.Resume(ctx)
 }
 
-func freePort() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
+// freePort keeps below the ports that systems hand out, one of which another
+// test could be given before the server binds it, or while the server is down.
+func freePort() (port string, err error) {
+	for range 100 {
+		port = strconv.Itoa(20000 + rand.N(12000))
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			return port, listener.Close()
+		}
 	}
-	_, port, err := net.SplitHostPort(listener.Addr().String())
-	return port, errors.Join(err, listener.Close())
+	return "", err
 }
 
 // Command prepares one of PostgreSQL's programs to run as the server's user.
@@ -160,14 +165,22 @@ func (s *Server) Resume(ctx context.Context) error {
 	for name, value := range s.settings {
 		command.Args = append(command.Args, "-c", name+"="+value)
 	}
-	command.Stdout, command.Stderr = log, log
-	if err := command.Start(); err != nil {
+	// Each of the server's processes inherits this pipe, which so ends with the last.
+	// While one is left, its shared memory keeps the next server from starting.
+	anyAlive, inherited, err := os.Pipe()
+	if err != nil {
 		return err
+	}
+	command.Stdout, command.Stderr, command.ExtraFiles = log, log, []*os.File{inherited}
+	if err := errors.Join(command.Start(), inherited.Close()); err != nil {
+		return errors.Join(err, anyAlive.Close())
 	}
 	exited := make(chan struct{})
 	s.postmaster, s.exited = command.Process, exited
 	go func() {
 		_ = command.Wait()
+		_, _ = io.Copy(io.Discard, anyAlive)
+		_ = anyAlive.Close()
 		close(exited)
 		// An unreferenced pipe would be collected, and so call the janitor.
 		runtime.KeepAlive(s)

@@ -36,16 +36,24 @@ func TestPrivateServer(t *testing.T) {
 	url, err := server.NewDatabase(ctx)
 	must(err)
 	roles := []ports.Role{ports.RoleControl, ports.RolePool, ports.RoleReplay}
-	must(testdb.OpenURL(t, url, roles...).Schema().Migrate(ctx, func(tx ports.SchemaTx) error {
+	first := testdb.OpenURL(t, url, roles...)
+	must(first.Schema().Migrate(ctx, func(tx ports.SchemaTx) error {
 		return tx.Exec(ctx, "DO $$ BEGIN ASSERT current_setting('synchronous_commit') = 'on'; END $$")
 	}))
+	must(first.Close())
 	open := func(ctx context.Context) error {
-		return migrate.Migrator{Roles: roles, Database: testdb.OpenURL(t, url), Histories: schema.History}.Ready(ctx)
+		db := testdb.OpenURL(t, url)
+		return errors.Join(migrate.Migrator{Roles: roles, Database: db, Histories: schema.History}.Ready(ctx), db.Close())
 	}
 
-	logged := len(server.Log())
-	must(open(ctx))
-	if log := server.Log()[logged:]; strings.Count(log, "LOG:") != 2 {
+	// A database that has been open for most of a second begins to probe its server.
+	var log string
+	for tries, took := 0, time.Hour; tries < 10 && took > 700*time.Millisecond; tries++ {
+		began, logged := time.Now(), len(server.Log())
+		must(open(ctx))
+		took, log = time.Since(began), server.Log()[logged:]
+	}
+	if strings.Count(log, "LOG:  statement")+strings.Count(log, "LOG:  execute") != 2 {
 		t.Errorf("an open should run the session's set-up and one query, but ran:\n%s", log)
 	}
 
