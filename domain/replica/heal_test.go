@@ -220,22 +220,16 @@ func TestMoveCarriesAChainThatIsReplacedUnderIt(t *testing.T) {
 	outsider := newcomer.raw()
 	must(t, m.relay.Shards.Register(t.Context(), []ports.ShardName{shard.Name}))
 
-	mover := move.NewMover(m.relay.Shards, m.relay.Clock)
-	started, err := mover.Start(t.Context(), move.Order{Pool: &m.pool, Destination: shard.Name}, "test")
-	must(t, err)
 	replace := once("", func() error { return m.owner.relocate(m.relay.URL, m.relay.Grant(t).Code(), true) })
-	ended, err := mover.Run(t.Context(), started.ID, func(done, _ int64) {
+	m.relay.Move(t, move.Order{Pool: &m.pool, Destination: shard.Name}, func(done, _ int64) {
 		if done > 0 {
 			must(t, replace(""))
 		}
 	})
-	if err != nil || ended.State != ports.MoveDone {
-		t.Fatalf("the move is %s: %v", ended.State, err)
-	}
 	m.owner.heals()
 	m.owner.rotates()
 	second.switches(3)
 	second.syncs(0, 1)
-	_, err = outsider.PullAll(t.Context())
+	_, err := outsider.PullAll(t.Context())
 	refused(t, err, wire.ErrNotMember)
 }

@@ -64,23 +64,21 @@ func newScene(t *testing.T, databases ports.RelayDatabases) *scene {
 	return s
 }
 
-func (s *scene) move(order move.Order) {
+func (s *scene) move(order move.Order) ports.MoveID {
 	s.Helper()
-	mover := move.NewMover(s.Shards, s.Clock)
-	started, err := mover.Start(s.Context(), order, "")
-	must(s, err)
-	_, err = mover.Run(s.Context(), started.ID, func(int64, int64) {})
-	must(s, err)
+	return s.Move(s, order, func(int64, int64) {})
 }
 
 // spread leaves control with nothing to serve, but with the copies of its pools.
-func (s *scene) spread() {
+// It returns the moves of those.
+func (s *scene) spread() (moves []ports.MoveID) {
 	must(s, s.Shards.Register(s.Context(), []ports.ShardName{"both", "a-pool", "replay"}))
 	for i, owner := range s.owners {
-		s.move(move.Order{Pool: &owner.Pool, Destination: []ports.ShardName{"both", "a-pool"}[i%2]})
+		moves = append(moves, s.move(move.Order{Pool: &owner.Pool, Destination: []ports.ShardName{"both", "a-pool"}[i%2]}))
 	}
 	s.move(move.Order{Buckets: ports.BucketRange{Last: 1999}.Set(), Destination: "replay"})
 	s.move(move.Order{Buckets: ports.BucketRange{First: 2000, Last: ports.BucketCount - 1}.Set(), Destination: "both"})
+	return moves
 }
 
 // expectServedBy requires all that the scene holds from a relay on other
@@ -184,13 +182,13 @@ func TestControlAloneIsCopiedWithoutRecords(t *testing.T) {
 	t.Parallel()
 	s, target := newScene(t, sharded(t, testdb.SQLite)), on(newestPostgres(t).URL(t))
 	refusedCopy(t, route.ErrNotEmpty)(untouching(t).Control(t.Context(), s.databases, target, transfer.Options{}))
-	s.spread()
+	moves := s.spread()
 	report, err := copier.Control(t.Context(), s.databases, target, transfer.Options{})
 	if err != nil || slices.ContainsFunc(report.Tables, func(table transfer.Table) bool { return table.Name == "records" }) {
 		t.Fatalf("got %v, %v", report.Tables, err)
 	}
 	next := s.expectServedBy(ports.RelayDatabases{Control: target, Shards: s.databases.Shards}, wire.ErrReplayed)
-	_, err = move.NewMover(next.Shards, next.Clock).Cleanup(t.Context(), 1)
+	_, err = move.NewMover(next.Shards, next.Clock).Cleanup(t.Context(), moves[0])
 	must(t, err)
 	must(t, next.Shards.Register(t.Context(), []ports.ShardName{ports.ControlShard}))
 	next.move(move.Order{Pool: &s.owners[1].Pool, Destination: ports.ControlShard})
@@ -270,9 +268,8 @@ func TestBackupFollowsPoolsThatMoveAfterItsSnapshotOfControl(t *testing.T) {
 	moving := newCopier(func(db ports.Database) ports.Database {
 		return &watched{db, func() {
 			if snapshots++; snapshots == 3 { // the first pool's
-				s.spread()
-				for id := range s.owners {
-					must(t, secondOf(move.NewMover(s.Shards, s.Clock).Cleanup(t.Context(), ports.MoveID(id+1))))
+				for _, id := range s.spread() {
+					must(t, secondOf(move.NewMover(s.Shards, s.Clock).Cleanup(t.Context(), id)))
 				}
 			}
 		}}
