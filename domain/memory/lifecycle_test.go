@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/cryptotest"
 
 	"github.com/tarnmem/tarn/domain/memory"
 	"github.com/tarnmem/tarn/domain/recall"
@@ -100,8 +101,8 @@ func TestWhatIsForgottenReturnsOnlyWhenSaidAgain(t *testing.T) {
 }
 
 func TestDevicesAgreeOnEveryChangeInAnyOrder(t *testing.T) {
-	t.Parallel()
 	for seed := range uint64(4) {
+		cryptotest.SetGlobalRandom(t, seed) // for the salts, which break ties
 		random := rand.New(rand.NewPCG(seed, 1))
 		devices := []*device{newDevice(t, 1), newDevice(t, owner[0])}
 		var log []ports.Delivery

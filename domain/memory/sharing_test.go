@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/cryptotest"
 	"time"
 
 	"github.com/tarnmem/tarn/domain/memory"
@@ -26,8 +27,8 @@ func mark(effect ports.Effect, salt byte, target ports.Delivery, cancels ...port
 }
 
 func TestDevicesAgreeInAnyOrder(t *testing.T) {
-	t.Parallel()
 	for seed := range uint64(6) {
+		cryptotest.SetGlobalRandom(t, seed) // for the salts, which break ties
 		random := rand.New(rand.NewPCG(seed, 0))
 		devices := []*device{newDevice(t, 1), newDevice(t, 2), newDevice(t, 3)}
 		var log, resolves []ports.Delivery
