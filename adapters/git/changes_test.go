@@ -11,7 +11,7 @@ import (
 func TestOnlyRealChangesCount(t *testing.T) {
 	root, since := t.TempDir(), time.Date(2020, 6, 1, 0, 0, 0, 0, time.UTC)
 	script := exec.CommandContext(t.Context(), "sh", "-ec", `git init -q; mkdir dir; touch cloned edited staged 'comm itted'
-		commit() { git add -A; GIT_COMMITTER_DATE=$1T00:00:00Z git -c user.name=a -c user.email=a@b commit -qm m; }
+		commit() { git add -A; GIT_COMMITTER_DATE=$1T00:00:00Z git -c maintenance.auto=false -c user.name=a -c user.email=a@b commit -qm m; }
 		commit 2020-01-01; echo 1 >'comm itted'; commit 2020-09-01
 		echo 1 >edited; echo 1 >staged; git add staged; touch untracked old`)
 	script.Dir, script.Env = root, append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)

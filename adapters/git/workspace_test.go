@@ -20,7 +20,7 @@ func TestLocate(t *testing.T) {
 	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	git := func(line string) string {
 		t.Helper()
-		command := exec.Command("git", strings.Fields("-c user.name=a -c user.email=a@example.com "+line)...)
+		command := exec.Command("git", strings.Fields("-c maintenance.auto=false -c user.name=a -c user.email=a@example.com "+line)...)
 		command.Dir = top
 		output, err := command.CombinedOutput()
 		if err != nil {

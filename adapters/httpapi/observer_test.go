@@ -19,8 +19,11 @@ func TestObserversLearnOfEachRequest(t *testing.T) {
 		Observers: []ports.RequestObserver{func(request ports.ServedRequest) { served <- request }},
 	})
 	owner := relay.Founder(t)
-	for len(served) > 0 {
-		<-served
+	// The founder's last request may be observed after its answer has arrived.
+	for got := range served {
+		if got.Endpoint == "chain" {
+			break
+		}
 	}
 	expectServed := func(want ports.ServedRequest) {
 		t.Helper()

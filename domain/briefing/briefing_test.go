@@ -27,6 +27,13 @@ type scene struct {
 	briefer *briefing.Briefer
 }
 
+// unhurried records a showing however long that takes.
+type unhurried struct{ ports.LocalStore }
+
+func (s unhurried) Update(ctx context.Context, work func(ports.LocalTx) error) error {
+	return s.LocalStore.Update(context.WithoutCancel(ctx), work)
+}
+
 func as(key ports.PublicKey) ports.Self { return func() (ports.PublicKey, error) { return key, nil } }
 
 func newScene(t testing.TB) scene {
@@ -34,7 +41,7 @@ func newScene(t testing.TB) scene {
 	files := func(context.Context, string, []string, time.Time) map[string]time.Time {
 		return map[string]time.Time{"old.go": time.Unix(0, 0), "edited.go": time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC)}
 	}
-	return scene{t, store, briefing.NewBriefer(store, replica.Sharing{}, as(me), files, ports.SystemClock{})}
+	return scene{t, store, briefing.NewBriefer(unhurried{store}, replica.Sharing{}, as(me), files, ports.SystemClock{})}
 }
 
 func (s scene) add(author ports.PublicKey, lines string) {

@@ -75,7 +75,8 @@ func (c checkout) must(err error) {
 
 func (c checkout) run(args ...string) {
 	c.t.Helper()
-	settings := []string{"-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"}
+	// Maintenance would go on in the background, in a folder that is being removed.
+	settings := []string{"-c", "maintenance.auto=false", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"}
 	_, err := c.git(c.t.Context(), append(settings, args...)...)
 	c.must(err)
 }
