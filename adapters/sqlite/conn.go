@@ -58,6 +58,8 @@ type conn struct {
 	broken   bool
 	// erased is set by a transaction that forgets, and is scrubbed at once.
 	erased bool
+	// yieldsUntil is when the connection may take the write lock again.
+	yieldsUntil time.Time
 }
 
 // connect opens a connection. Only a writer's setup changes the file's format,
@@ -78,7 +80,13 @@ func connect(ctx context.Context, handle *sql.DB, setup string) (*conn, error) {
 	return c, nil
 }
 
-const lockTimeout = 10 * time.Second
+const (
+	lockTimeout = 10 * time.Second
+	// Whoever waits for the lock looks this often, give or take a half.
+	lockPoll = 4 * time.Millisecond
+	// Short transactions leave the lock free often enough to be seen. These do not.
+	longWrite = 100 * time.Millisecond
+)
 
 // whileBusy repeats attempt until the file is free. SQLite's own busy handler
 // cannot be cancelled, looks too rarely to get past a steady writer, and is not
@@ -87,7 +95,7 @@ func whileBusy(ctx context.Context, attempt func() error) error {
 	if err := attempt(); !isBusy(err) {
 		return err
 	}
-	pauses := &backoff.ExponentialBackOff{InitialInterval: time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: 4 * time.Millisecond}
+	pauses := &backoff.ExponentialBackOff{InitialInterval: time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: lockPoll}
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := attempt()
 		if err != nil && !isBusy(err) {
@@ -125,6 +133,21 @@ func (c *conn) transact(ctx context.Context, begin string, work func(*conn) erro
 	}
 	_, err := c.ExecContext(ctx, commit)
 	committed = err == nil
+	return err
+}
+
+// writeInTurn is a write transaction. SQLite has no queue for its lock, so after a
+// long one it leaves the lock free until every waiting process has looked.
+func (c *conn) writeInTurn(ctx context.Context, work func(*conn) error) error {
+	time.Sleep(time.Until(c.yieldsUntil))
+	var locked time.Time
+	err := c.transact(ctx, beginWrite, func(c *conn) error {
+		locked = time.Now()
+		return work(c)
+	})
+	if !locked.IsZero() && time.Since(locked) >= longWrite {
+		c.yieldsUntil = time.Now().Add(2 * lockPoll)
+	}
 	return err
 }
 

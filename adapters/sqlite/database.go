@@ -86,7 +86,7 @@ func (db *database) Close() error {
 
 // write runs work in an immediate transaction, and commits if it returns nil.
 func (db *database) write(ctx context.Context, work func(*conn) error) error {
-	return db.borrow(ctx, db.writer, func(c *conn) error { return c.transact(ctx, beginWrite, work) })
+	return db.borrow(ctx, db.writer, func(c *conn) error { return c.writeInTurn(ctx, work) })
 }
 
 // read runs work on one snapshot.
