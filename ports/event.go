@@ -3,6 +3,7 @@ package ports
 import (
 	"context"
 	"encoding/json"
+	"math"
 	"time"
 )
 
@@ -123,7 +124,19 @@ type EventWindow struct {
 	Time     time.Time
 	Seq      EventSeq
 	Backward bool
+	Farthest time.Time // the last moment to look at, or zero
 	Limit    int
+}
+
+// FarthestMilli returns Farthest in milliseconds, with no time past it if it is zero.
+func (w EventWindow) FarthestMilli() int64 {
+	switch {
+	case !w.Farthest.IsZero():
+		return w.Farthest.UnixMilli()
+	case w.Backward:
+		return math.MinInt64
+	}
+	return math.MaxInt64
 }
 
 // A Source is a transcript, and how far it has been read.
@@ -177,6 +190,9 @@ type EventReader interface {
 type ConversationReader interface {
 	// ByID lists them in order of ID.
 	ByID(ctx context.Context, ids []ConversationID) ([]Conversation, error)
+	// Span returns the earliest Started and the latest Updated of a project's
+	// conversations, or [ErrNoRow].
+	Span(ctx context.Context, project Project) (first, last time.Time, err error)
 	// Unextracted returns the first, in order of LastEvent, whose LastEvent is
 	// past both after and their Extracted.
 	Unextracted(ctx context.Context, after EventSeq, limit int) ([]Conversation, error)

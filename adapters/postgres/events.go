@@ -47,7 +47,7 @@ func (e events) Prompts(ctx context.Context, after ports.EventSeq, limit int) ([
 
 func (e events) Window(ctx context.Context, w ports.EventWindow) ([]ports.Event, error) {
 	params := localdb.EventListLaterParams{
-		MadeAt: w.Time.UnixMilli(), Seq: int64(w.Seq),
+		MadeAt: w.Time.UnixMilli(), Bound: w.FarthestMilli(), Seq: int64(w.Seq),
 		Everywhere: w.Project == ports.AllProjects, Project: []byte(w.Project), RowLimit: int64(w.Limit),
 	}
 	if w.Backward {
@@ -110,6 +110,11 @@ func (e events) PutSource(ctx context.Context, s ports.Source) error {
 
 func (c conversations) ByID(ctx context.Context, ids []ports.ConversationID) ([]ports.Conversation, error) {
 	return c.list(c.q.ConversationListByID(ctx, ports.Map(ids, func(id ports.ConversationID) []byte { return id[:] })))
+}
+
+func (c conversations) Span(ctx context.Context, project ports.Project) (first, last time.Time, err error) {
+	row, err := c.q.ConversationSpan(ctx, []byte(project))
+	return time.UnixMilli(row.StartedAt).UTC(), time.UnixMilli(row.UpdatedAt).UTC(), c.db.translate(err)
 }
 
 func (c conversations) Unextracted(ctx context.Context, after ports.EventSeq, limit int) ([]ports.Conversation, error) {

@@ -3,6 +3,7 @@ package recall
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"strconv"
@@ -176,12 +177,8 @@ func (w walker) walk(ctx context.Context, from point, backward bool) ([]Step, er
 		return nil, err
 	}
 	if !w.NoEvents && !w.asksOfMemories() {
-		window := ports.EventWindow{Time: time.UnixMilli(from.millis), Seq: ports.EventSeq(from.seq), Backward: backward, Limit: w.Limit + 1}
-		if from.table == inMemories {
-			window.Seq = math.MaxInt64
-		}
-		for _, window.Project = range w.names {
-			events, err := w.view.Events().Window(ctx, window)
+		for _, name := range w.names {
+			events, err := w.events(ctx, name, from, backward)
 			if err != nil {
 				return nil, err
 			}
@@ -194,6 +191,30 @@ func (w walker) walk(ctx context.Context, from point, backward bool) ([]Step, er
 	}
 	slices.SortFunc(steps, func(a, b Step) int { return direction * a.point().compare(b.point()) })
 	return steps, nil
+}
+
+// events looks only at the time in which a project had any, so that one that has
+// long been idle does not pass all that the others did since.
+func (w walker) events(ctx context.Context, project ports.Project, from point, backward bool) ([]ports.Event, error) {
+	window := ports.EventWindow{Project: project, Backward: backward, Limit: w.Limit + 1}
+	if project != ports.AllProjects {
+		first, last, err := w.view.Conversations().Span(ctx, project)
+		if errors.Is(err, ports.ErrNoRow) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if backward {
+			from, window.Farthest = slices.MinFunc([]point{from, pointAt(last.Add(time.Millisecond))}, point.compare), first
+		} else {
+			from, window.Farthest = slices.MaxFunc([]point{from, pointAt(first)}, point.compare), last
+		}
+	}
+	window.Time, window.Seq = time.UnixMilli(from.millis), ports.EventSeq(from.seq)
+	if from.table == inMemories {
+		window.Seq = math.MaxInt64
+	}
+	return w.view.Events().Window(ctx, window)
 }
 
 func (w walker) memories(ctx context.Context, from point, backward bool) (steps []Step, err error) {

@@ -42,6 +42,8 @@ func TestEventsAreListedAndErased(t *testing.T) {
 			wantRows(t, c, d)(events.Window(ctx, ports.EventWindow{Time: a.Time, Seq: a.Seq, Limit: 9}))
 			wantRows(t, a, b)(events.Window(ctx, ports.EventWindow{Time: c.Time, Seq: c.Seq, Backward: true, Limit: 9}))
 			wantRows(t, a)(events.Window(ctx, ports.EventWindow{Project: "one", Time: c.Time, Seq: c.Seq, Backward: true, Limit: 9}))
+			wantRows(t, b, a, c)(events.Window(ctx, ports.EventWindow{Farthest: c.Time, Limit: 9}))
+			wantRows(t, c, a)(events.Window(ctx, ports.EventWindow{Time: d.Time, Backward: true, Farthest: a.Time, Limit: 9}))
 			wantRows(t, a)(events.Expired(ctx, d.Time, 9))
 			wantRows[ports.Event](t)(events.Expired(ctx, a.Time, 9))
 			return tx.EventWriter().Erase(ctx, []ports.EventSeq{1})
@@ -78,6 +80,14 @@ func TestConversationsKeepTheirExtractionMark(t *testing.T) {
 			talk.Updated, talk.LastEvent, talk.Extracted = at(30), 7, 5
 			wantRows(t, talk)(read.Unextracted(ctx, 0, 9))
 			wantRows(t, talk)(read.ByID(ctx, []ports.ConversationID{{2}, talk.ID}))
+			err = errors.Join(err, w.PutConversation(ctx, ports.Conversation{ID: ports.ConversationID{2}, Project: "p", Started: at(5), Updated: at(6)}),
+				w.PutConversation(ctx, ports.Conversation{ID: ports.ConversationID{3}, Project: "q", Started: at(1), Updated: at(99)}))
+			if first, last, err := read.Span(ctx, "p"); !first.Equal(at(5)) || !last.Equal(at(30)) {
+				t.Errorf("the project spans %v to %v, %v", first, last, err)
+			}
+			if _, _, err := read.Span(ctx, "none"); !errors.Is(err, ports.ErrNoRow) {
+				t.Errorf("a project without conversations gave %v", err)
+			}
 			return err
 		})
 	})

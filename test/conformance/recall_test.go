@@ -83,8 +83,10 @@ func storeHistory(t *testing.T, engine testdb.Engine) *recall.Searcher {
 		memories[4].State = ports.Resolved
 		err := errors.Join(tx.MemoryWriter().Put(ctx, memories), tx.EventWriter().Add(ctx, events), tx.EventWriter().Erase(ctx, []ports.EventSeq{2}),
 			tx.MemoryWriter().AddCopies(ctx, []ports.Copy{{Memory: 3, Pool: ports.PoolID{1}}, {Memory: 4, Pool: ports.PoolID{2}}}))
-		for i, project := range []ports.Project{"a", "b"} {
-			err = errors.Join(err, tx.EventWriter().PutConversation(ctx, ports.Conversation{ID: events[8*i].Conversation, Project: project}))
+		for i, event := range events {
+			err = errors.Join(err, tx.EventWriter().PutConversation(ctx, ports.Conversation{
+				ID: event.Conversation, Project: memories[i].Project, Started: event.Time, Updated: event.Time,
+			}))
 		}
 		return err
 	})

@@ -128,6 +128,23 @@ func (q *Queries) ConversationSetExtracted(ctx context.Context, arg Conversation
 	return err
 }
 
+const conversationSpan = `-- name: ConversationSpan :one
+SELECT CAST(min(started_at) AS bigint) AS started_at, CAST(max(updated_at) AS bigint) AS updated_at
+FROM conversations WHERE project = $1 GROUP BY project
+`
+
+type ConversationSpanRow struct {
+	StartedAt int64
+	UpdatedAt int64
+}
+
+func (q *Queries) ConversationSpan(ctx context.Context, project []byte) (ConversationSpanRow, error) {
+	row := q.db.QueryRow(ctx, conversationSpan, project)
+	var i ConversationSpanRow
+	err := row.Scan(&i.StartedAt, &i.UpdatedAt)
+	return i, err
+}
+
 const eventAdd = `-- name: EventAdd :exec
 INSERT INTO events (seq, id, digest, conversation, kind, made_at, agent, payload)
 SELECT unnest($1::bigint[]), unnest($2::bytea[]), unnest($3::bigint[]), unnest($4::bytea[]),
@@ -255,13 +272,14 @@ func (q *Queries) EventListBySeq(ctx context.Context, seqs []int64) ([]Event, er
 
 const eventListEarlier = `-- name: EventListEarlier :many
 SELECT e.seq, e.id, e.digest, e.conversation, e.kind, e.made_at, e.agent, e.erased, e.payload FROM events e
-WHERE NOT e.erased AND e.made_at <= $1 AND (e.made_at < $1 OR e.seq < $2)
-  AND (CAST($3 AS BOOLEAN) OR EXISTS (SELECT 1 FROM conversations c WHERE c.id = e.conversation AND c.project = $4))
-ORDER BY e.made_at DESC, e.seq DESC LIMIT $5::bigint
+WHERE NOT e.erased AND e.made_at <= $1 AND e.made_at >= $2 AND (e.made_at < $1 OR e.seq < $3)
+  AND (CAST($4 AS BOOLEAN) OR EXISTS (SELECT 1 FROM conversations c WHERE c.id = e.conversation AND c.project = $5))
+ORDER BY e.made_at DESC, e.seq DESC LIMIT $6::bigint
 `
 
 type EventListEarlierParams struct {
 	MadeAt     int64
+	Bound      int64
 	Seq        int64
 	Everywhere bool
 	Project    []byte
@@ -271,6 +289,7 @@ type EventListEarlierParams struct {
 func (q *Queries) EventListEarlier(ctx context.Context, arg EventListEarlierParams) ([]Event, error) {
 	rows, err := q.db.Query(ctx, eventListEarlier,
 		arg.MadeAt,
+		arg.Bound,
 		arg.Seq,
 		arg.Everywhere,
 		arg.Project,
@@ -348,13 +367,14 @@ func (q *Queries) EventListExpired(ctx context.Context, arg EventListExpiredPara
 
 const eventListLater = `-- name: EventListLater :many
 SELECT e.seq, e.id, e.digest, e.conversation, e.kind, e.made_at, e.agent, e.erased, e.payload FROM events e
-WHERE NOT e.erased AND e.made_at >= $1 AND (e.made_at > $1 OR e.seq > $2)
-  AND (CAST($3 AS BOOLEAN) OR EXISTS (SELECT 1 FROM conversations c WHERE c.id = e.conversation AND c.project = $4))
-ORDER BY e.made_at, e.seq LIMIT $5::bigint
+WHERE NOT e.erased AND e.made_at >= $1 AND e.made_at <= $2 AND (e.made_at > $1 OR e.seq > $3)
+  AND (CAST($4 AS BOOLEAN) OR EXISTS (SELECT 1 FROM conversations c WHERE c.id = e.conversation AND c.project = $5))
+ORDER BY e.made_at, e.seq LIMIT $6::bigint
 `
 
 type EventListLaterParams struct {
 	MadeAt     int64
+	Bound      int64
 	Seq        int64
 	Everywhere bool
 	Project    []byte
@@ -364,6 +384,7 @@ type EventListLaterParams struct {
 func (q *Queries) EventListLater(ctx context.Context, arg EventListLaterParams) ([]Event, error) {
 	rows, err := q.db.Query(ctx, eventListLater,
 		arg.MadeAt,
+		arg.Bound,
 		arg.Seq,
 		arg.Everywhere,
 		arg.Project,

@@ -11,6 +11,7 @@ CREATE TABLE conversations (
   last_event bigint NOT NULL,
   extracted bigint NOT NULL DEFAULT 0
 );
+CREATE INDEX conversations_project ON conversations (project, started_at, updated_at);
 CREATE INDEX conversations_unextracted ON conversations (last_event) WHERE last_event > extracted;
 
 -- Rows are never deleted: erasing empties the payload, so that a replay of the

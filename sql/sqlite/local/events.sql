@@ -15,13 +15,13 @@ SELECT * FROM events WHERE kind = 'prompt' AND NOT erased AND seq > @after ORDER
 
 -- name: EventListLater :many
 SELECT e.* FROM events e
-WHERE NOT e.erased AND e.made_at >= @made_at AND (e.made_at > @made_at OR e.seq > @seq)
+WHERE NOT e.erased AND e.made_at >= @made_at AND e.made_at <= @bound AND (e.made_at > @made_at OR e.seq > @seq)
   AND (CAST(@everywhere AS BOOLEAN) OR EXISTS (SELECT 1 FROM conversations c WHERE c.id = e.conversation AND c.project = @project))
 ORDER BY e.made_at, e.seq LIMIT @row_limit;
 
 -- name: EventListEarlier :many
 SELECT e.* FROM events e
-WHERE NOT e.erased AND e.made_at <= @made_at AND (e.made_at < @made_at OR e.seq < @seq)
+WHERE NOT e.erased AND e.made_at <= @made_at AND e.made_at >= @bound AND (e.made_at < @made_at OR e.seq < @seq)
   AND (CAST(@everywhere AS BOOLEAN) OR EXISTS (SELECT 1 FROM conversations c WHERE c.id = e.conversation AND c.project = @project))
 ORDER BY e.made_at DESC, e.seq DESC LIMIT @row_limit;
 
@@ -43,6 +43,10 @@ SELECT * FROM conversations WHERE id IN (SELECT unhex(value) FROM json_each(CAST
 
 -- name: ConversationListUnextracted :many
 SELECT * FROM conversations WHERE last_event > extracted AND last_event > @after ORDER BY last_event LIMIT @row_limit;
+
+-- name: ConversationSpan :one
+SELECT CAST(min(started_at) AS INTEGER) AS started_at, CAST(max(updated_at) AS INTEGER) AS updated_at
+FROM conversations WHERE project = @project GROUP BY project;
 
 -- name: ConversationPut :exec
 INSERT INTO conversations (id, client, session, project, root, started_at, updated_at, last_event)
