@@ -24,6 +24,8 @@ type NamingWriters interface {
 type NamingReader interface {
 	// In returns those of one work tree.
 	In(ctx context.Context, root string) ([]Naming, error)
+	// Of returns those of one name.
+	Of(ctx context.Context, name Project) ([]Naming, error)
 	// Changed returns all that have a Became.
 	Changed(ctx context.Context) ([]Naming, error)
 }

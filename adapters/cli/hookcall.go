@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -51,9 +52,13 @@ func (c hookCall) run(
 	audience := func() (briefing.Audience, error) {
 		folder, _ := filepath.Abs(c.Folder) // the current one, if the client names none
 		workspace, _ := locate(ctx, folder, "")
+		to := briefing.Audience{Session: c.Session, Workspace: workspace}
+		if _, err := os.Stat(folder); errors.Is(err, os.ErrNotExist) {
+			return to, nil // the name of a folder that is gone is a guess, not a change
+		}
 		briefly, cancel := context.WithTimeout(ctx, hookLimit/4)
 		defer cancel()
-		return briefing.Audience{Session: c.Session, Workspace: workspace}, tracker.Follow(briefly, workspace)
+		return to, tracker.Follow(briefly, workspace)
 	}
 	switch c.Event {
 	case "SessionStart":

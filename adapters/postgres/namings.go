@@ -17,6 +17,11 @@ func (n namings) In(ctx context.Context, root string) ([]ports.Naming, error) {
 	return ports.Map(rows, namingOf), n.db.translate(err)
 }
 
+func (n namings) Of(ctx context.Context, name ports.Project) ([]ports.Naming, error) {
+	rows, err := n.q.NamingListByName(ctx, []byte(name))
+	return ports.Map(rows, namingOf), n.db.translate(err)
+}
+
 func (n namings) Changed(ctx context.Context) ([]ports.Naming, error) {
 	rows, err := n.q.NamingListChanged(ctx)
 	return ports.Map(rows, namingOf), n.db.translate(err)

@@ -7,6 +7,7 @@ package lineage
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/tarnmem/tarn/ports"
 )
@@ -47,18 +48,23 @@ func (c Changes) reach(names Names, step func(ports.Naming) (from, to ports.Proj
 	return names
 }
 
-// Current returns what a work tree that had a name is called now. Without a root
-// it asks all that had the name, and returns that name unless they agree.
+// Current returns what a work tree that had a name is called now.
 func (c Changes) Current(root string, name ports.Project) ports.Project {
-	var current ports.Project
 	for _, change := range c {
-		if change.Name != name || change.Root == "" || root != "" && change.Root != root {
-			continue
+		if change.Name == name && change.Root == root && root != "" {
+			return change.Became
 		}
-		if current != "" && current != change.Became {
-			return name
-		}
-		current = change.Became
 	}
-	return cmp.Or(current, name)
+	return name
+}
+
+// Present returns what all the work trees that had a name are called now, or that
+// name unless they agree.
+func Present(ctx context.Context, view ports.LocalView, name ports.Project) (ports.Project, error) {
+	namings, err := view.Namings().Of(ctx, name)
+	namings = slices.DeleteFunc(namings, func(n ports.Naming) bool { return n.Root == "" })
+	if len(namings) == 0 || slices.ContainsFunc(namings, func(n ports.Naming) bool { return n.Became != namings[0].Became }) {
+		return name, err
+	}
+	return cmp.Or(namings[0].Became, name), err
 }

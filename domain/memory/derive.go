@@ -40,11 +40,15 @@ func (d Deriver) Save(ctx context.Context, derived Derived) (id ports.MemoryID, 
 	if err := found.admit(); err != nil {
 		return id, false, ErrInvalid.Wrap(err)
 	}
-	if err := e.inherit(ctx, &found, false); err != nil {
+	corrects := len(derived.Supersedes) > 0 && !derived.Outdated
+	revives := func(twin ports.Memory) bool {
+		return corrects && twin.State != ports.Active && twin.State != ports.Forgotten
+	}
+	if err := e.inherit(ctx, &found, revives); err != nil {
 		return id, false, err
 	}
 	err = e.edit(ctx, append(found.ids(), derived.Supersedes...), func() error {
-		if h := e.batch.byID[found.id]; len(derived.Supersedes) == 0 || derived.Outdated || h != nil && h.State == ports.Forgotten {
+		if h := e.batch.byID[found.id]; !corrects || h != nil && h.State == ports.Forgotten {
 			added = e.save(found) == savedNew
 			return nil
 		}

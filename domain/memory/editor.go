@@ -47,6 +47,10 @@ type draft struct {
 	twin ports.MemoryID
 }
 
+func (h *history) draft() draft {
+	return draft{Content: h.Content, Details: h.Details, id: h.ID, state: h.State}
+}
+
 // saving is what became of a draft.
 type saving int
 
@@ -97,7 +101,9 @@ func (e *editor) save(d draft) saving {
 		return savedBefore
 	}
 	h.settle()
-	e.create(draft{Content: h.Content, Details: h.Details, id: h.ID, state: h.State, twin: d.twin})
+	stored := h.draft()
+	stored.twin = d.twin
+	e.create(stored)
 	return savedShared
 }
 

@@ -9,7 +9,7 @@ import (
 
 // Applier returns an [Applier] that also carries a pool's forget of one of this
 // person's memories to where the pool cannot reach: the copies on their own
-// devices, and their summaries that quote it.
+// devices, its text under the project's other names, and their summaries that quote it.
 func (k *Keeper) Applier() ports.Applier { return follower{keeper: k} }
 
 type follower struct {
@@ -48,9 +48,20 @@ func (e *editor) follow(ctx context.Context, gone []*history) error {
 	if _, err := e.change(ctx, ids, (*editor).forgetPersonal); err != nil {
 		return err
 	}
+	twins, err := e.otherTwins(ctx, texts)
+	if err != nil {
+		return err
+	}
+	// What a team holds is that team's to forget.
+	unshared, err := e.those(ctx, ports.Map(twins, idOf), func(h *history) bool {
+		return !slices.ContainsFunc(h.pools(), func(pool ports.PoolID) bool { return pool != h.personal })
+	})
+	if err != nil {
+		return err
+	}
 	quoting, err := e.summariesQuoting(ctx, texts)
 	if err == nil {
-		_, err = e.change(ctx, quoting, (*editor).forget)
+		_, err = e.change(ctx, slices.Concat(unshared, quoting), (*editor).forget)
 	}
 	return err
 }

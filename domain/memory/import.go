@@ -151,10 +151,10 @@ func (im *importer) store(ctx context.Context, e *editor) error {
 		return err
 	}
 	err := im.scan(ctx, func(number int, line entry) error {
-		if len(line.supersedes) == 0 { // one that does may supersede its twin
-			if err := e.inherit(ctx, &line.draft, false); err != nil {
-				return err
-			}
+		if err := e.inherit(ctx, &line.draft, func(twin ports.Memory) bool {
+			return twin.State != ports.Forgotten && slices.Contains(ports.Map(line.supersedes, im.meant), twin.ID)
+		}); err != nil {
+			return err
 		}
 		if known, wanted := im.named[line.name]; wanted {
 			if known != (ports.MemoryID{}) && known != line.id {
@@ -190,14 +190,18 @@ func (im *importer) save(e *editor, number int, line entry) {
 	}
 }
 
+// meant returns the memory of the line that has a name, or else the ID that it spells.
+func (im *importer) meant(name label) ports.MemoryID {
+	id, _ := ports.ParseMemoryID(string(name))
+	return cmp.Or(im.named[name], id)
+}
+
 // link runs after every line is stored, since a line may name a later one.
 func (im *importer) link(ctx context.Context, e *editor, links []link) error {
 	replaced := make([]ports.MemoryID, len(links))
 	var ids []ports.MemoryID
 	for i, l := range links {
-		if replaced[i] = im.named[l.name]; replaced[i] == (ports.MemoryID{}) {
-			replaced[i], _ = ports.ParseMemoryID(string(l.name))
-		}
+		replaced[i] = im.meant(l.name)
 		ids = append(ids, l.successor, replaced[i])
 	}
 	return e.edit(ctx, ids, func() error {

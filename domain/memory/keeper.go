@@ -65,7 +65,7 @@ func (k *Keeper) Remember(ctx context.Context, note Note) (result Remembered, er
 		if err := lineage.Note(ctx, e.tx, ports.Workspace{Project: note.Project, Root: note.Root}); err != nil {
 			return err
 		}
-		if err := e.inherit(ctx, &d, true); err != nil {
+		if err := e.inherit(ctx, &d, func(twin ports.Memory) bool { return twin.State != ports.Active }); err != nil {
 			return err
 		}
 		err := e.edit(ctx, append(d.ids(), note.Supersedes...), func() error {

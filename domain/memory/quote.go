@@ -64,7 +64,7 @@ func (e *editor) summariesQuoting(ctx context.Context, memories []ports.Memory) 
 			}
 		}
 	}
-	return e.own(ctx, found)
+	return e.those(ctx, found, func(h *history) bool { return h.isOf(e.author) })
 }
 
 // ExtractionSource is the source of what the rules find in a conversation.
@@ -74,8 +74,8 @@ func isExtractedSummary(m ports.Memory) bool {
 	return m.Kind == ports.Summary && m.Source == ExtractionSource && m.Conversation != ""
 }
 
-// own returns those of the memories that this person stored.
-func (e *editor) own(ctx context.Context, ids []ports.MemoryID) ([]ports.MemoryID, error) {
+// those returns the wanted ones of some stored memories.
+func (e *editor) those(ctx context.Context, ids []ports.MemoryID, wanted func(*history) bool) ([]ports.MemoryID, error) {
 	b, err := newBatch(ctx, e.tx)
 	if err == nil {
 		err = b.load(ctx, ids)
@@ -83,7 +83,7 @@ func (e *editor) own(ctx context.Context, ids []ports.MemoryID) ([]ports.MemoryI
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(ids, func(id ports.MemoryID) bool { return !b.byID[id].isOf(e.author) }), nil
+	return slices.DeleteFunc(ids, func(id ports.MemoryID) bool { return !wanted(b.byID[id]) }), nil
 }
 
 // isOf reports whether a device, or another of its person's, stored the memory.

@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -60,35 +59,32 @@ func (h *history) speakers() []ports.Copy {
 // new to it.
 func (k *Keeper) Share(ctx context.Context, pool string, ids []ports.MemoryID) (shared int, err error) {
 	err = k.update(ctx, pool, func(e *editor) error {
-		shared, err = e.share(ctx, ids, func(name ports.Project) ports.Project { return e.changes.Current("", name) })
+		shared, err = e.share(ctx, ids, ports.AllProjects)
 		return err
 	})
 	return shared, err
 }
 
-// share gives a team each memory under the name that its project has now.
-func (e *editor) share(ctx context.Context, ids []ports.MemoryID, now func(ports.Project) ports.Project) (shared int, _ error) {
+// share gives a team each memory under project, or without one under the name that
+// its own has now.
+func (e *editor) share(ctx context.Context, ids []ports.MemoryID, project ports.Project) (shared int, _ error) {
 	for some := range slices.Chunk(ids, batchLines) {
 		err := e.edit(ctx, some, func() error {
-			drafts := make([]draft, len(some))
-			var renamed []ports.MemoryID
-			for i, id := range some {
+			renamed, err := e.renamed(ctx, some, project)
+			if err != nil {
+				return err
+			}
+			for _, id := range some {
 				h := e.batch.byID[id]
 				if h == nil || h.State == ports.Forgotten {
 					return unknown(id)
 				}
-				drafts[i] = draft{Content: h.Content, Details: h.Details, id: id, state: h.State}
-				if d, name := &drafts[i], now(h.Project); name != h.Project && h.State == ports.Active && e.pool != h.personal && !h.isActiveIn(e.pool) {
-					d.Project, d.twin = name, id
-					d.id = IDOf(d.Content)
-					renamed = append(renamed, d.id)
+				d, store := h.draft(), e.save
+				if present, ok := renamed[id]; ok && h.State == ports.Active {
+					d = present
+				} else if twin := e.batch.byID[present.id]; ok && h.State == ports.Superseded && twin != nil && twin.State != ports.Forgotten {
+					d = twin.draft() // it took this one's place when it was first shared
 				}
-			}
-			if err := e.batch.load(ctx, renamed); err != nil {
-				return err
-			}
-			for _, d := range drafts {
-				store := e.save
 				if d.state == ports.Active {
 					store = e.affirm
 				}
@@ -116,7 +112,7 @@ func (k *Keeper) Link(ctx context.Context, project ports.Project, pool string, o
 		if err := e.tx.LinkWriter().Put(ctx, ports.Link{Project: project, Pool: id}); err != nil {
 			return err
 		}
-		shared, err = e.share(ctx, older, func(name ports.Project) ports.Project { return cmp.Or(project, name) })
+		shared, err = e.share(ctx, older, project)
 		return err
 	})
 	return id, shared, err

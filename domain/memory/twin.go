@@ -1,9 +1,11 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"github.com/tarnmem/tarn/domain/lineage"
 	"github.com/tarnmem/tarn/ports"
 )
 
@@ -19,9 +21,9 @@ func (e *editor) twins(ctx context.Context, content ports.Content, names []ports
 }
 
 // inherit keeps a draft from doubling what its project holds under an earlier name:
-// it becomes that memory. Only what is said to hold again, or goes to a team, which
+// it becomes that memory. Only what replaces that one, or goes to a team, which
 // knows the present name alone, stays a memory of its own.
-func (e *editor) inherit(ctx context.Context, d *draft, affirmed bool) error {
+func (e *editor) inherit(ctx context.Context, d *draft, replaces func(twin ports.Memory) bool) error {
 	names := e.changes.Names(d.Project)
 	if len(names) == 1 {
 		return nil
@@ -31,12 +33,38 @@ func (e *editor) inherit(ctx context.Context, d *draft, affirmed bool) error {
 		return err
 	}
 	switch twin := twins[0]; {
+	case replaces(twin):
 	case twin.State == ports.Active && e.pool != ports.Private:
 		d.twin = twin.ID
-	case twin.State == ports.Active || !affirmed:
+	default:
 		d.Project, d.id = twin.Project, twin.ID
 	}
 	return nil
+}
+
+// renamed loads and returns what these memories are under the name that [editor.share]
+// gives them, for those that it changes.
+func (e *editor) renamed(ctx context.Context, ids []ports.MemoryID, project ports.Project) (_ map[ports.MemoryID]draft, err error) {
+	drafts, names := map[ports.MemoryID]draft{}, map[ports.Project]ports.Project{}
+	var renamed []ports.MemoryID
+	for _, id := range ids {
+		h := e.batch.byID[id]
+		if h == nil || e.pool == h.personal || h.isActiveIn(e.pool) {
+			continue
+		}
+		d := h.draft()
+		if d.Project = cmp.Or(project, names[h.Project]); d.Project == ports.AllProjects {
+			if d.Project, err = lineage.Present(ctx, e.tx, h.Project); err != nil {
+				return nil, err
+			}
+			names[h.Project] = d.Project
+		}
+		if d.Project != h.Project {
+			d.id, d.twin = IDOf(d.Content), id
+			drafts[id], renamed = d, append(renamed, d.id)
+		}
+	}
+	return drafts, e.batch.load(ctx, renamed)
 }
 
 // ids returns the memories that storing d may touch.

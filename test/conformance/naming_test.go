@@ -25,6 +25,9 @@ func TestNamings(t *testing.T) {
 			if got, err := tx.Namings().In(ctx, holding.Root); !slices.Equal(got, []ports.Naming{changed, holding}) {
 				t.Errorf("the work tree has %q, %v", got, err)
 			}
+			if got, err := tx.Namings().Of(ctx, holding.Name); !slices.Equal(got, []ports.Naming{{Root: "/v", Name: "b"}, holding}) {
+				t.Errorf("the name has %q, %v", got, err)
+			}
 			if got, err := tx.Namings().Changed(ctx); !slices.Equal(got, []ports.Naming{adopted, changed}) {
 				t.Errorf("the changes are %q, %v", got, err)
 			}

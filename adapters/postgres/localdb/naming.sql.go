@@ -37,6 +37,30 @@ func (q *Queries) NamingDelete(ctx context.Context, arg NamingDeleteParams) erro
 	return err
 }
 
+const namingListByName = `-- name: NamingListByName :many
+SELECT root, name, became FROM project_namings WHERE name = $1 ORDER BY root, became
+`
+
+func (q *Queries) NamingListByName(ctx context.Context, name []byte) ([]ProjectNaming, error) {
+	rows, err := q.db.Query(ctx, namingListByName, name)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ProjectNaming
+	for rows.Next() {
+		var i ProjectNaming
+		if err := rows.Scan(&i.Root, &i.Name, &i.Became); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const namingListByRoot = `-- name: NamingListByRoot :many
 SELECT root, name, became FROM project_namings WHERE root = $1 ORDER BY name, became
 `

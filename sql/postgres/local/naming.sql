@@ -1,6 +1,9 @@
 -- name: NamingListByRoot :many
 SELECT * FROM project_namings WHERE root = @root ORDER BY name, became;
 
+-- name: NamingListByName :many
+SELECT * FROM project_namings WHERE name = @name ORDER BY root, became;
+
 -- name: NamingListChanged :many
 SELECT * FROM project_namings WHERE length(became) > 0 ORDER BY root, name, became;
 
