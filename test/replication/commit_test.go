@@ -97,10 +97,11 @@ func TestBrokenSocketSendsNoCancelRequest(t *testing.T) {
 
 	done := inBackground(func() error { return addPool(t.Context(), db) })
 	primary.awaitWaiting(1)
+	committer := primary.number("SELECT pid" + waitingCommits)
 	link.cut()
 	wantError(t, <-done, ports.ErrOutcomeUnknown)
 	must(t, db.Close()) // waits for all that pgx does with a broken connection
-	if link.cancels.Load() != 0 {
+	if _, cancelled := link.cancelled.Load(committer); cancelled {
 		t.Error("a cancel request was sent")
 	}
 }

@@ -2,13 +2,13 @@ package replication
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"net"
 	"os"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,8 +22,8 @@ import (
 // proxy stands between clients and a server as a pooler does: it answers the
 // handshake itself, and lends each client a server process, or all the same one.
 type proxy struct {
-	dir     string
-	cancels atomic.Int64
+	dir       string
+	cancelled sync.Map // has the server processes that a cancel request has named
 
 	mu      sync.Mutex
 	clients []net.Conn
@@ -49,8 +49,8 @@ func (p *proxy) serve(ctx context.Context, client net.Conn, url ports.DatabaseUR
 	defer client.Close()
 	front := pgproto3.NewBackend(client, client)
 	first, err := front.ReceiveStartupMessage()
-	if _, cancels := first.(*pgproto3.CancelRequest); cancels {
-		p.cancels.Add(1)
+	if request, cancels := first.(*pgproto3.CancelRequest); cancels {
+		p.cancelled.Store(int64(binary.BigEndian.Uint32(request.SecretKey)), true)
 		return
 	} else if err != nil {
 		return
@@ -63,7 +63,7 @@ func (p *proxy) serve(ctx context.Context, client net.Conn, url ports.DatabaseUR
 	for name, value := range server.ParameterStatuses {
 		front.Send(&pgproto3.ParameterStatus{Name: name, Value: value})
 	}
-	front.Send(&pgproto3.BackendKeyData{ProcessID: 1, SecretKey: []byte("none")})
+	front.Send(&pgproto3.BackendKeyData{ProcessID: 1, SecretKey: binary.BigEndian.AppendUint32(nil, server.PID)})
 	front.Send(&pgproto3.ReadyForQuery{TxStatus: 'I'})
 	if front.Flush() != nil {
 		return

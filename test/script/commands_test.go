@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -58,6 +59,27 @@ func await(ts *testscript.TestScript, negated bool, args []string) {
 		if time.Now().After(deadline) {
 			ts.Fatalf("%s holds only:\n%s", args[0], ts.ReadFile(args[0]))
 		}
+	}
+}
+
+// hook undoes a call for which the machine was too busy, and repeats it.
+func hook(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) == 0 {
+		ts.Fatalf("usage: hook FILE ARG...")
+	}
+	home, saved := ts.Getenv("TARN_HOME"), filepath.Join(sessionOf(ts).t.TempDir(), "home")
+	ts.Check(os.MkdirAll(home, 0o700))
+	ts.Check(exec.Command("cp", "-Rp", home, saved).Run())
+	for deadline := time.Now().Add(relayPatience); ; {
+		// A detached process inherits the third descriptor, and so keeps stderr's pipe open.
+		ts.Check(ts.Exec("sh", append([]string{"-c", `exec tarn hook "$@" <"$0" 3>&2`}, args...)...))
+		if exec.Command("grep", "-rqE", "hook_timeout|capture_behind", filepath.Join(home, "hooks")).Run() != nil {
+			return
+		} else if time.Now().After(deadline) {
+			ts.Fatalf("each hook runs out of time")
+		}
+		ts.Check(os.RemoveAll(home))
+		ts.Check(exec.Command("cp", "-Rp", saved, home).Run())
 	}
 }
 

@@ -2,7 +2,6 @@ package script
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -13,13 +12,15 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/tarnmem/tarn/test/relaytest"
 )
 
 const relayPatience = time.Minute
 
 type relayProcess struct {
 	command *exec.Cmd
-	port    string
+	address string
 	exited  chan struct{}
 }
 
@@ -40,18 +41,20 @@ func relay(ts *testscript.TestScript, negated bool, args []string) {
 
 func startRelay(ts *testscript.TestScript, args []string) {
 	session := sessionOf(ts)
-	listen := "127.0.0.1:" + cmp.Or(session.freedPort, "0")
-	session.freedPort = ""
+	listen := session.freedAddress
+	if session.freedAddress = ""; listen == "" {
+		listen = relaytest.ReserveAddress(session.t)
+	}
 	command := exec.Command("tarn", append([]string{"serve", "remote", "--listen", listen}, args...)...)
 	command.Dir = ts.MkAbs(".")
 	ts.Check(ts.Exec("environ"))
 	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &command.Env))
 
 	stdout, stderr := createInWork(ts, "relay.out"), createInWork(ts, "relay.err")
-	banner := &bannerWatcher{file: stdout, address: make(chan []string, 1)}
+	banner := &bannerWatcher{file: stdout, address: make(chan string, 1)}
 	command.Stdout, command.Stderr = banner, stderr
 	ts.Check(command.Start())
-	process := &relayProcess{command: command, exited: make(chan struct{})}
+	process := &relayProcess{command: command, address: listen, exited: make(chan struct{})}
 	go func() {
 		_ = command.Wait()
 		close(process.exited)
@@ -62,8 +65,7 @@ func startRelay(ts *testscript.TestScript, args []string) {
 	})
 	select {
 	case address := <-banner.address:
-		ts.Setenv("RELAY_URL", address[0])
-		process.port = address[1]
+		ts.Setenv("RELAY_URL", address)
 		session.relays = append(session.relays, process)
 	case <-process.exited:
 		ts.Fatalf("the relay ended at once:\n%s", ts.ReadFile(stderr.Name()))
@@ -73,7 +75,9 @@ func startRelay(ts *testscript.TestScript, args []string) {
 }
 
 func createInWork(ts *testscript.TestScript, name string) *os.File {
-	file, err := os.Create(ts.Getenv("WORK") + "/" + name)
+	path := ts.Getenv("WORK") + "/" + name
+	ts.Check(os.RemoveAll(path)) // or an earlier relay that still runs would write over the new one's lines
+	file, err := os.Create(path)
 	ts.Check(err)
 	ts.Defer(func() { _ = file.Close() })
 	return file
@@ -86,7 +90,7 @@ func endRelay(ts *testscript.TestScript, signal os.Signal) (exitCode int) {
 		ts.Fatalf("no relay is running")
 	}
 	process := session.relays[newest]
-	session.relays, session.freedPort = session.relays[:newest], process.port
+	session.relays, session.freedAddress = session.relays[:newest], process.address
 	ts.Check(process.command.Process.Signal(signal))
 	select {
 	case <-process.exited:
@@ -96,7 +100,7 @@ func endRelay(ts *testscript.TestScript, signal os.Signal) (exitCode int) {
 	return process.command.ProcessState.ExitCode()
 }
 
-var relayAddress = regexp.MustCompile(`https?://127\.0\.0\.1:(\d+)`)
+var relayAddress = regexp.MustCompile(`https?://127\.0\.0\.1:\d+`)
 
 // bannerWatcher copies a relay's output to a file, and sends the address once
 // the line that holds it is there.
@@ -104,14 +108,14 @@ type bannerWatcher struct {
 	file    *os.File
 	seen    []byte
 	once    sync.Once
-	address chan []string
+	address chan string
 }
 
 func (w *bannerWatcher) Write(output []byte) (int, error) {
 	n, err := w.file.Write(output)
 	w.seen = append(w.seen, output...)
 	lines := w.seen[:bytes.LastIndexByte(w.seen, '\n')+1]
-	if match := relayAddress.FindStringSubmatch(string(lines)); match != nil {
+	if match := relayAddress.FindString(string(lines)); match != "" {
 		w.once.Do(func() { w.address <- match })
 	}
 	return n, err

@@ -11,6 +11,8 @@
 //	expand FILE            replace the $VARIABLES in a file
 //	sql URL STATEMENT      run SQL behind tarn's back; rows go to stdout
 //	await FILE TEXT        wait until a running process has written TEXT to FILE
+//	hook FILE ARG...       run `tarn hook` on a payload, as if it had all the
+//	                       time it needs, and wait for what it leaves running
 //	field PATH VAR         set a variable from the JSON on the last stdout
 //	[!] json PATH VALUE    require this value there
 //	relay [ARG...]         start `tarn serve remote` on a free port, and set
@@ -79,7 +81,7 @@ func TestScripts(t *testing.T) {
 			},
 			Cmds: map[string]func(*testscript.TestScript, bool, []string){
 				"exits": exits, "database": database, "sql": runSQL, "field": field, "json": expectJSON, "relay": relay, "expand": expand,
-				"await": await,
+				"await": await, "hook": hook,
 			},
 		})
 	})
@@ -87,10 +89,10 @@ func TestScripts(t *testing.T) {
 
 // session is the state of one transcript's run.
 type session struct {
-	t         testing.TB
-	engine    testdb.Engine
-	relays    []*relayProcess
-	freedPort string
+	t            testing.TB
+	engine       testdb.Engine
+	relays       []*relayProcess
+	freedAddress string
 }
 
 type sessionKey struct{}

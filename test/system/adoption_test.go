@@ -85,10 +85,11 @@ func killMovers(t *testing.T, o *operator) {
 			next.awaitMover(t, shards)
 			open = openNext
 		}
-		killNow(mover)
-		killed := time.Now()
+		// Once the mover is dead, the relay may open the fence at any moment.
 		var serving bool
 		must(t, shards["source"].QueryRowContext(t.Context(), "SELECT serving FROM pools WHERE id = $1", owner.Pool[:]).Scan(&serving))
+		killNow(mover)
+		killed := time.Now()
 		if serving != point.sourceServing {
 			t.Fatalf("%s: the source's fence says serving=%v", point.name, serving)
 		}

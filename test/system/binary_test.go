@@ -17,6 +17,8 @@ import (
 	"testing"
 
 	_ "github.com/tarnmem/tarn/app" // so that a change to the program voids cached results
+	"github.com/tarnmem/tarn/domain/move"
+	"github.com/tarnmem/tarn/test/relaytest"
 )
 
 var buildDir string
@@ -73,8 +75,12 @@ func (h host) command(args ...string) *exec.Cmd {
 }
 
 // try runs a command, and decodes what it prints into result, unless that is nil.
+// A move that a stall of the machine has made give up is started again.
 func (h host) try(result any, args ...string) error {
 	output, err := h.command(args...).Output()
+	for again := 0; again < 3 && gaveUp(err); again++ {
+		output, err = h.command(args...).Output()
+	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return fmt.Errorf("tarn %s: %w\n%s", strings.Join(args, " "), err, exit.Stderr)
 	}
@@ -82,6 +88,11 @@ func (h host) try(result any, args ...string) error {
 		return err
 	}
 	return json.Unmarshal(output, result)
+}
+
+func gaveUp(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && bytes.Contains(exit.Stderr, []byte(move.ErrGaveUp.Code))
 }
 
 func (h host) run(result any, args ...string) {
@@ -124,7 +135,7 @@ func (b *logBuffer) String() string {
 	return b.text.String()
 }
 
-func (h host) serve() *relay { return h.serveOn("127.0.0.1:0") }
+func (h host) serve() *relay { return h.serveOn(relaytest.ReserveAddress(h.t)) }
 
 func (h host) serveOn(address string, flags ...string) *relay {
 	h.t.Helper()

@@ -3,6 +3,7 @@ package system
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tarnmem/tarn/ports"
 	"github.com/tarnmem/tarn/test/testdb"
@@ -76,6 +78,20 @@ func (a agentHost) fire(payload fields, prepare ...func(*exec.Cmd)) string {
 	return string(output)
 }
 
+// fireInTime is fire, repeated while the machine is too busy for the hook's time
+// limit. It also waits for the processes that the hook leaves running.
+func (a agentHost) fireInTime(payload fields) (printed string) {
+	a.t.Helper()
+	until(a.t, time.Millisecond, func() error {
+		// They inherit the third descriptor, and so keep stderr's pipe open.
+		if printed = a.fire(payload, underShell("exec 3>&2")); slices.Contains([]string{"hook_timeout", "capture_behind"}, a.fault()) {
+			return errors.New("each hook runs out of time")
+		}
+		return nil
+	})
+	return printed
+}
+
 // fault returns the code of what status holds against the hooks.
 func (a agentHost) fault() string {
 	var status struct{ Problems []struct{ Code string } }
@@ -107,9 +123,9 @@ func (a agentHost) database() ports.DatabaseURL {
 	return ports.SQLiteURL(filepath.Join(a.home, "tarn.db"))
 }
 
-func underShell(limit string) func(*exec.Cmd) {
+func underShell(first string) func(*exec.Cmd) {
 	return func(command *exec.Cmd) {
-		command.Path, command.Args = "/bin/sh", append([]string{"sh", "-c", limit + `; exec "$@"`, "sh"}, command.Args...)
+		command.Path, command.Args = "/bin/sh", append([]string{"sh", "-c", first + `; exec "$@"`, "sh"}, command.Args...)
 	}
 }
 
@@ -228,7 +244,7 @@ func TestTarnDoesNotLearnFromItself(t *testing.T) {
 	var answer struct {
 		HookSpecificOutput struct{ HookEventName, AdditionalContext string }
 	}
-	a.check(json.Unmarshal([]byte(a.fire(payload)), &answer))
+	a.check(json.Unmarshal([]byte(a.fireInTime(payload)), &answer))
 	briefing := answer.HookSpecificOutput
 	if briefing.HookEventName != "SessionStart" || !strings.Contains(briefing.AdditionalContext, "indent with tabs") {
 		t.Fatalf("the briefing is %+v", briefing)

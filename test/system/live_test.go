@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/tarnmem/tarn/domain/envelope"
 	"github.com/tarnmem/tarn/domain/wire"
 	"github.com/tarnmem/tarn/ports"
+	"github.com/tarnmem/tarn/test/relaytest"
 	"github.com/tarnmem/tarn/test/testdb"
 )
 
@@ -109,7 +111,7 @@ func TestLiveSyncOutlastsARelaysRestart(t *testing.T) {
 			t.Fatalf("with devices waiting, the relay took %s to stop: %v", time.Since(began), err)
 		}
 		member.rememberID("The narwhal needs two", "--pool", "team")
-		operator.serveOn(strings.TrimPrefix(relay.URL, "http://"))
+		operator.restart(relay)
 		owner.awaitMemories(2)
 		stop()
 	})
@@ -218,15 +220,8 @@ func TestAHookStartsASync(t *testing.T) {
 	_, owner, member := newTeamOfTwo(t)
 	member.serveLocal()
 	owner.rememberID("Sent by a hook", "--pool", "team")
-	hook := owner.command("hook", "claude-code")
-	hook.Stdin = strings.NewReader(`{"hook_event_name": "Stop", "session_id": "s"}`)
-	if output, err := hook.CombinedOutput(); err != nil || len(output) > 0 {
-		t.Fatalf("the hook printed %q, %v", output, err)
-	}
+	agentHost{host: owner}.fireInTime(fields{"hook_event_name": "Stop", "session_id": "s"})
 	member.awaitMemories(1)
-	for status := (struct{ Syncing bool }{true}); status.Syncing; { // its files must be free to go
-		owner.run(&status, "status")
-	}
 }
 
 func TestPersonalSync(t *testing.T) {
@@ -246,10 +241,22 @@ func TestPersonalSync(t *testing.T) {
 		t.Fatalf("the relay is at %s", enabled.Relay)
 	}
 	desktop.run(nil, "personal", "disable")
-	desktop.run(nil, "personal", "enable", "--listen", "127.0.0.1:0")
+	if desktop.run(&enabled, "personal", "enable", "--listen", "127.0.0.1:0"); strings.HasSuffix(enabled.Relay, ":0") {
+		t.Fatalf("the relay is at %s", enabled.Relay)
+	}
+	desktop.run(nil, "personal", "disable")
+	address := relaytest.ReserveAddress(t)
+	desktop.run(nil, "personal", "enable", "--listen", address)
 	desktop.run(nil, "personal", "enable")
 	code := desktop.code("personal", "invite")
 	desktop.serveLocal()
+	until(t, 20*time.Millisecond, func() error {
+		connection, err := net.Dial("tcp", address)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	})
 	desktop.awaitSent()
 	laptop.run(nil, "personal", "join", code)
 	laptop.serveLocal()

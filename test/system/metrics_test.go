@@ -1,6 +1,7 @@
 package system
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -27,20 +28,24 @@ func TestMetricsOfAShardedRelay(t *testing.T) {
 		_, err := owner.Append(t.Context(), owner.Seal(t, "one", "two")...)
 		must(t, err)
 
-		url := regexp.MustCompile(`http://([^"]+)/metrics`).FindStringSubmatch(r.log.String())
-		if url == nil {
-			t.Fatalf("the log names no address:\n%s", &r.log)
-		}
-		status, text := getText(t, url[0])
-		for _, line := range []string{
-			`tarn_records_appended_total{shard="pool-a"} 2`, `tarn_shard_pools{shard="pool-a"} 1`, `tarn_database_writable{shard="pool-a"} 1`,
-			`tarn_replication_hosts_up{shard="pool-a"} 1`, `tarn_replication_timeline{shard="control"} 1`,
-			`tarn_database_up{shard="lost"} 0`, `tarn_collector_up{collector="jobs"} 1`,
-		} {
-			if !strings.Contains(text, line+"\n") {
-				t.Fatalf("got %d without %s:\n%s", status, line, text)
+		var url []string
+		// A scrape leaves out what the databases have not said in time.
+		until(t, 50*time.Millisecond, func() error {
+			if url = regexp.MustCompile(`http://([^"]+)/metrics`).FindStringSubmatch(r.log.String()); url == nil {
+				return fmt.Errorf("the log names no address:\n%s", &r.log)
 			}
-		}
+			status, text := getText(t, url[0])
+			for _, line := range []string{
+				`tarn_records_appended_total{shard="pool-a"} 2`, `tarn_shard_pools{shard="pool-a"} 1`, `tarn_database_writable{shard="pool-a"} 1`,
+				`tarn_replication_hosts_up{shard="pool-a"} 1`, `tarn_replication_timeline{shard="control"} 1`,
+				`tarn_database_up{shard="lost"} 0`, `tarn_collector_up{collector="jobs"} 1`,
+			} {
+				if !strings.Contains(text, line+"\n") {
+					return fmt.Errorf("got %d without %s:\n%s", status, line, text)
+				}
+			}
+			return nil
+		})
 		if status, _ := getText(t, r.URL+"/metrics"); status != http.StatusNotFound {
 			t.Errorf("the devices' listener answers /metrics with %d", status)
 		}

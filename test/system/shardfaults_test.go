@@ -159,15 +159,17 @@ func TestShardReplacedBehindItsURLFailsOnlyItsPools(t *testing.T) {
 		return parsed.Path[1:]
 	}
 	rename := func(t *testing.T, from, to string) {
-		for _, statement := range []string{
-			"ALTER DATABASE " + from + " ALLOW_CONNECTIONS false",
-			"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '" + from + "'",
-			"ALTER DATABASE " + from + " RENAME TO " + to,
-			"ALTER DATABASE " + to + " ALLOW_CONNECTIONS true",
-		} {
+		run := func(statement string) error {
 			_, err := admin.ExecContext(t.Context(), statement)
-			must(t, err)
+			return err
 		}
+		must(t, run("ALTER DATABASE "+from+" ALLOW_CONNECTIONS false"))
+		// A session that is just starting has been let in, but is not listed yet.
+		until(t, time.Millisecond, func() error {
+			must(t, run("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '"+from+"'"))
+			return run("ALTER DATABASE " + from + " RENAME TO " + to)
+		})
+		must(t, run("ALTER DATABASE "+to+" ALLOW_CONNECTIONS true"))
 	}
 	for name, wrong := range map[string]ports.DatabaseURL{"empty": databaseOn(t, server), "in_use": otherRelaysShard(t, databaseOn(t, server))} {
 		t.Run(name, func(t *testing.T) {
