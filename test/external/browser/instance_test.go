@@ -58,6 +58,15 @@ func (w workstation) tarn(args ...string) gjson.Result {
 	return w.feed("", append(args, "--json")...)
 }
 
+func (w workstation) await(what string, reached func() bool) {
+	w.Helper()
+	for deadline := time.Now().Add(patience); !reached(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			w.Fatal("there is no sign of", what)
+		}
+	}
+}
+
 // signIn starts `serve local`, and follows the link that `tarn console` gives.
 func (w workstation) signIn() *tab {
 	server := w.command("serve", "local", "--listen", "127.0.0.1:0", "--log-level", "warn")
@@ -95,7 +104,10 @@ func (w workstation) fill() {
 	then := time.Now().Add(-2 * time.Hour)
 	must(w.T, os.WriteFile(transcript, fmt.Appendf(fmt.Appendf(nil, turn, "user", w.dir, then.Format(time.RFC3339), "Add a coupon field. Always use pnpm in this repository."),
 		turn, "assistant", w.dir, then.Add(time.Minute).Format(time.RFC3339), "The coupon field is in the cart form, with a test."), 0o600))
-	w.feed(fmt.Sprintf(`{"hook_event_name":"Stop","session_id":"7f3a9c","cwd":%q,"transcript_path":%q}`, w.dir, transcript), "hook", "claude-code")
+	w.await("a hook that ends in time", func() bool {
+		w.feed(fmt.Sprintf(`{"hook_event_name":"Stop","session_id":"7f3a9c","cwd":%q,"transcript_path":%q}`, w.dir, transcript), "hook", "claude-code")
+		return w.tarn("status").Get("hooks.0.state").Str == "working"
+	})
 	w.tarn("capture", transcript)
 }
 
@@ -122,6 +134,9 @@ func TestAPersonAndATeamUseTheInstancesConsole(t *testing.T) {
 	laptop.tarn(append(strings.Fields(b.text(".notice .copy code"))[1:], "--name", "field-laptop")...)
 	laptop.tarn("remember", "--pool", "storefront", "--kind", "fix", "A retried refund was paid twice. The refund's ID is now the idempotency key.")
 	laptop.tarn("sync")
+	studio.await("the teammate's memory", func() bool {
+		return studio.tarn("recall", "search", "refund", "--author", "field-laptop").Get("results.0").Exists()
+	})
 	b.click("Health")
 	b.sees("working")
 	b.inspect("instance-health")
@@ -246,6 +261,7 @@ func TestANewInstanceWorksByKeyboardAndKeepsItsCookie(t *testing.T) {
 
 	b.check("turn scripts off", proto.EmulationSetScriptExecutionDisabled{Value: true}.Call(b.page))
 	b.open(root)
+	b.find("[name=q]:focus") // autofocus may come after the load
 	b.check("type", b.page.InsertText("zebra"))
 	b.navigate("search", func() error { return b.page.Keyboard.Type(input.Enter) })
 	b.check("turn scripts on", proto.EmulationSetScriptExecutionDisabled{}.Call(b.page))

@@ -57,7 +57,8 @@ func findChromium(t *testing.T) string {
 func newTab(t *testing.T) *tab {
 	external.System(t)
 	chromium := launcher.New().Bin(findChromium(t)).Leakless(false).NoSandbox(os.Geteuid() == 0).
-		Set("disable-gpu").Set("disable-quic").Set("disable-component-update").Set("disable-background-networking").Set("hide-scrollbars")
+		Set("disable-gpu").Set("disable-quic").Set("disable-component-update").Set("disable-background-networking").Set("hide-scrollbars").
+		Set("allow-pre-commit-input") // or what is typed before a page's first paint is dropped
 	address, err := chromium.Launch()
 	must(t, err)
 	t.Cleanup(func() {
@@ -68,6 +69,7 @@ func newTab(t *testing.T) *tab {
 	must(t, browser.Connect())
 	page, err := browser.Page(proto.TargetCreateTarget{})
 	must(t, err)
+	must(t, page.Timeout(patience).WaitLoad()) // so that the blank page's load is not taken for the next one's
 
 	var watching sync.WaitGroup
 	t.Cleanup(watching.Wait)
@@ -129,6 +131,10 @@ func (b *tab) control(label string) *rod.Element {
 // click presses a link or button, and waits for the page that follows.
 func (b *tab) click(label string) {
 	b.Helper()
+	b.control(label)
+	// From here on, no refresh may replace or move it.
+	_, err := b.page.Eval(`() => { if (window.refreshLater) { update = () => {}; loading?.abort(); } }`)
+	b.check("end the refreshes", err)
 	control := b.control(label)
 	b.navigate("click "+label, func() error { return control.Click(proto.InputMouseButtonLeft, 1) })
 }
@@ -188,6 +194,7 @@ func (b *tab) emulate(s screen) {
 	b.check("resize", b.page.SetViewport(&proto.EmulationSetDeviceMetricsOverride{Width: s.width, Height: s.height, DeviceScaleFactor: 1}))
 	scheme := []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: s.scheme}}
 	b.check("set the colours", proto.EmulationSetEmulatedMedia{Features: scheme}.Call(b.page))
+	b.check("await the size", b.page.Timeout(patience).Wait(rod.Eval(`width => innerWidth === width`, s.width)))
 }
 
 // inspect checks that the page fits each screen, and saves its pictures if asked to.

@@ -96,7 +96,7 @@ func findAndMoveATeam(b *tab, owner *relaytest.Device) {
 	}
 	b.inspect("relay-team")
 	b.choose("[name=shard]", "west")
-	clickLive(b, "Start the move")
+	b.click("Start the move")
 	b.sees("Nothing is moving") // with no reload
 	if row := b.text("tbody tr"); !strings.Contains(row, "control → west") || !strings.Contains(row, "done") {
 		b.Errorf("the newest move is %q", row)
@@ -127,7 +127,7 @@ func seeTheWholeRelay(b *tab, s *relayScene, inside *relaytest.Relay) {
 	b.sees("fresh")
 	b.misses(databasePassword)
 	b.inspect("relay-overview")
-	clickLive(b, "Last day")
+	b.click("Last day")
 	b.sees("24 h ago")
 }
 
@@ -159,11 +159,11 @@ func loseAShard(b *tab, s *relayScene, inside *relaytest.Relay, owner *relaytest
 	b.click("Moves")
 	b.sees("The last attempt failed")
 	b.inspect("relay-moves")
-	clickLive(b, "Cancel the move")
+	b.click("Cancel the move")
 	b.sees("Nothing is moving")
 
 	b.click("Jobs")
-	clickLive(b, "Run now") // the cleanup after the team's move
+	b.click("Run now") // the cleanup after the team's move
 	b.sees("No work is waiting")
 }
 
@@ -181,13 +181,4 @@ func rotateAndReturn(b *tab, s *relayScene) {
 	b.open(link)
 	b.click("Sign in")
 	b.sees("This link was used")
-}
-
-// clickLive finds and presses a control in one step, since a refresh may replace it.
-func clickLive(b *tab, label string) {
-	b.Helper()
-	b.navigate("click "+label, func() error {
-		_, err := b.page.Eval(`label => [...document.querySelectorAll("main a, main button")].find(e => e.innerText.includes(label)).click()`, label)
-		return err
-	})
 }

@@ -49,7 +49,7 @@ func TestSwitchoverBehindSessionPoolers(t *testing.T) {
 		found := s.check("--patroni-config", s.Leader.PatroniFile())
 		return unless(len(found) == 0, "ha check finds %q", found)
 	})
-	must(t, s.Switchover(t.Context()))
+	s.switchOver()
 	s.awaitFailover()
 	s.recovered()
 }

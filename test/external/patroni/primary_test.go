@@ -16,7 +16,7 @@ func TestSwitchoverAndKill(t *testing.T) {
 	s := newScene(t)
 	s.passesCheck()
 
-	must(t, s.Switchover(t.Context()))
+	s.switchOver()
 	s.awaitFailover()
 	s.settle()
 
@@ -95,7 +95,7 @@ func TestFirstHostDoesNotResolve(t *testing.T) {
 	slow(t)
 	cluster := startCluster(t, false)
 	s := newSceneOn(t, cluster, strings.Replace(cluster.URL, "@", "@no..such.invalid:5432,", 1))
-	must(t, s.Switchover(t.Context()))
+	s.switchOver()
 	s.awaitFailover()
 	s.recovered()
 }

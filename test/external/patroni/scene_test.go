@@ -131,6 +131,18 @@ func (s *scene) settle() {
 	s.notef("%s leads, and %s is synchronous", s.Leader.Name, s.Synchronous.Name)
 }
 
+// switchOver asks again when a busy Patroni has not heard from the candidate in
+// time, and goes on when it has only stopped waiting for the outcome.
+func (s *scene) switchOver() {
+	s.Helper()
+	s.await(func() error {
+		if holder, err := s.Leader.LeaseHolder(s.Context()); err != nil || holder != s.Leader.Name {
+			return err
+		}
+		return s.Switchover(s.Context())
+	})
+}
+
 // awaitFailover returns once another node leads, and the whole load goes on there.
 func (s *scene) awaitFailover() {
 	s.Helper()
