@@ -102,19 +102,19 @@ func (poolUnlinkCommand) Run(ctx context.Context, terminal *Terminal, here ports
 	if err != nil {
 		return err
 	}
-	pool, err := keeper.Unlink(ctx, workspace.Project)
+	link, err := keeper.Unlink(ctx, workspace.Project)
 	if err != nil {
 		return err
 	}
 	shown := struct {
 		Project ports.Project `json:"project"`
 		Pool    ports.PoolID  `json:"pool,omitzero"`
-	}{workspace.Project, pool}
+	}{link.Project, link.Pool}
 	return terminal.print(shown, func(p *page) {
-		if pool == ports.Private {
+		if link.Pool == ports.Private {
 			p.linef("%s is linked to no pool.", shown.Project)
 		} else {
-			p.linef("New memories of %s no longer go to %s. What was shared stays there.", shown.Project, pool)
+			p.linef("New memories of %s no longer go to %s. What was shared stays there.", link.Project, link.Pool)
 		}
 	})
 }

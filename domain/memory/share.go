@@ -118,18 +118,23 @@ func (k *Keeper) Link(ctx context.Context, project ports.Project, pool string, o
 	return id, shared, err
 }
 
-// Unlink keeps a project's new memories private, and returns the pool that they
-// went to, if any.
-func (k *Keeper) Unlink(ctx context.Context, project ports.Project) (pool ports.PoolID, err error) {
+// Unlink keeps a project's new memories private, and returns the link that it ends,
+// if any: that of the present name, or else of an earlier one.
+func (k *Keeper) Unlink(ctx context.Context, project ports.Project) (link ports.Link, err error) {
 	err = k.store.Update(ctx, func(tx ports.LocalTx) error {
 		links, err := readLinks(ctx, tx)
 		if err != nil {
 			return err
 		}
-		pool = links[project]
-		return tx.LinkWriter().Delete(ctx, project)
+		names, err := lineage.NamesOf(ctx, tx, project)
+		if err != nil {
+			return err
+		}
+		name := names[max(0, slices.IndexFunc(names, func(name ports.Project) bool { return links[name] != ports.Private }))]
+		link = ports.Link{Project: name, Pool: links[name]}
+		return tx.LinkWriter().Delete(ctx, name)
 	})
-	return pool, err
+	return link, err
 }
 
 // Links returns the pool of each linked project.
