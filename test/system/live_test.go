@@ -179,7 +179,10 @@ func TestLinkingSharesOlderAndNewMemoriesButNoSummary(t *testing.T) {
 
 func TestAForgottenTextIsInNoFile(t *testing.T) {
 	t.Parallel()
-	operator, owner, member := newTeamOfTwo(t)
+	operator, owner, member := newHost(t), newHost(t), newHost(t)
+	relay := operator.serve()
+	foundTeam(owner, member, relay.URL, operator.code("grant", "issue"))
+	member.expectSync(0, 0)
 	owner.serveLocal() // it keeps the write-ahead log open
 	const text = "xylocanary"
 	id := member.rememberID("The password hint is "+text, "--pool", "team")
@@ -208,11 +211,20 @@ func TestAForgottenTextIsInNoFile(t *testing.T) {
 			t.Errorf("after the forget: %+v", status)
 		}
 	}
-	for _, h := range []host{operator, owner, member, newcomer} {
+	clean := func(h host) error {
 		if paths := slices.Concat(h.filesHolding([]byte(text)), h.filesHolding(body)); len(paths) > 0 {
-			t.Errorf("the memory is still in %v", paths)
+			return fmt.Errorf("the memory is still in %v", paths)
 		}
+		return nil
 	}
+	if err := errors.Join(clean(member), clean(newcomer)); err != nil {
+		t.Error(err)
+	}
+	// These two scrub in the background, and a relay only as it starts and once a
+	// minute. A clean stop would empty its log without a scrub.
+	relay.kill()
+	operator.restart(relay)
+	until(t, 20*time.Millisecond, func() error { return errors.Join(clean(owner), clean(operator)) })
 }
 
 func TestAHookStartsASync(t *testing.T) {
