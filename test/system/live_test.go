@@ -87,11 +87,11 @@ func (h host) filesHolding(secret []byte) (paths []string) {
 	return paths
 }
 
-func newTeamOfTwo(t *testing.T) (operator, owner, member host) {
-	operator, owner, member = newHost(t), newHost(t), newHost(t)
-	foundTeam(owner, member, operator.serve().URL, operator.code("grant", "issue"))
+func (h host) serveTeamOfTwo() (r *relay, owner, member host) {
+	r, owner, member = h.serve(), newHost(h.t), newHost(h.t)
+	foundTeam(owner, member, r.URL, h.code("grant", "issue"))
 	member.expectSync(0, 0)
-	return operator, owner, member
+	return r, owner, member
 }
 
 func TestLiveSyncOutlastsARelaysRestart(t *testing.T) {
@@ -179,10 +179,8 @@ func TestLinkingSharesOlderAndNewMemoriesButNoSummary(t *testing.T) {
 
 func TestAForgottenTextIsInNoFile(t *testing.T) {
 	t.Parallel()
-	operator, owner, member := newHost(t), newHost(t), newHost(t)
-	relay := operator.serve()
-	foundTeam(owner, member, relay.URL, operator.code("grant", "issue"))
-	member.expectSync(0, 0)
+	operator := newHost(t)
+	relay, owner, member := operator.serveTeamOfTwo()
 	owner.serveLocal() // it keeps the write-ahead log open
 	const text = "xylocanary"
 	id := member.rememberID("The password hint is "+text, "--pool", "team")
@@ -229,7 +227,7 @@ func TestAForgottenTextIsInNoFile(t *testing.T) {
 
 func TestAHookStartsASync(t *testing.T) {
 	t.Parallel()
-	_, owner, member := newTeamOfTwo(t)
+	_, owner, member := newHost(t).serveTeamOfTwo()
 	member.serveLocal()
 	owner.rememberID("Sent by a hook", "--pool", "team")
 	agentHost{host: owner}.fireInTime(fields{"hook_event_name": "Stop", "session_id": "s"})
