@@ -37,7 +37,7 @@ func (db *database) translate(err error) error {
 		return ports.ErrRowTaken.Wrap(err)
 	}
 	switch failure.Code() & 0xff {
-	case sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED:
+	case sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL: // the last is for the log's locks
 		return ports.ErrBusy.Withf("another process has locked %s", db.path)
 	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
 		return ports.ErrDatabase.Withf("cannot write %s", db.path).WithHint("check the disk's free space, then try again").Wrap(err)
