@@ -210,7 +210,15 @@ func (all *findings) standbyNames(s Survey) {
 		all.add(Failure, "no_synchronous_standby", "synchronous_standby_names is empty on the primary",
 			"commits wait for no standby", "turn on synchronous_mode and synchronous_mode_strict, and undo any ALTER SYSTEM of synchronous_standby_names")
 	}
-	if strings.Contains(primary.StandbyNames, "*") {
+	if !strings.Contains(primary.StandbyNames, "*") {
+		return
+	}
+	if i := slices.IndexFunc(cluster.Members, func(m ports.PatroniMember) bool { return m.Synchronous }); i >= 0 {
+		name := cluster.Members[i].Name
+		all.add(Failure, "standby_not_named", "Patroni counts on "+name+", but synchronous_standby_names is "+primary.StandbyNames,
+			"another standby can confirm commits that "+name+" lacks when it is promoted",
+			"run patronictl switchover, after which Patroni sets synchronous_standby_names anew")
+	} else {
 		all.add(Warning, "any_standby", "synchronous_standby_names is "+primary.StandbyNames,
 			"any WAL receiver can confirm a commit, even a backup tool that can never be promoted",
 			"bring a standby back, so that Patroni names it in synchronous_standby_names")

@@ -127,7 +127,7 @@ func (c *campaign) breakCluster(ctx context.Context, victim *cluster, f fault[se
 	return nil
 }
 
-// settle does what an operator would for a standby that stays away for minutes.
+// settle does what an operator would for a cluster that stays unsettled for minutes.
 func (c *campaign) settle(ctx context.Context, cl *cluster) (s settled, err error) {
 	s.cluster = cl
 	err = await(ctx, func() (err error) {
@@ -135,6 +135,10 @@ func (c *campaign) settle(ctx context.Context, cl *cluster) (s settled, err erro
 			return err
 		}
 		c.notef("%s does not settle: %v", cl.name, err)
+		if s.Synchronous != nil && s.Potential != nil { // a restarted Patroni has left its standby unnamed
+			c.notef("%s: switching over: %v", cl.name, s.Switchover(ctx))
+			return err
+		}
 		leader, failure := patronitest.Leader(ctx, cl.Nodes...)
 		for _, n := range cl.Nodes {
 			if _, gone := n.ProcessID(patronitest.Patroni); gone != nil {

@@ -59,7 +59,11 @@ func Leader(ctx context.Context, among ...*Node) (leader *Node, err error) {
 }
 
 // Roles are the nodes of a settled cluster.
-type Roles struct{ Leader, Synchronous, Spare *Node }
+type Roles struct {
+	Leader, Synchronous, Spare *Node
+	// Potential is in Spare's place while any standby may confirm commits.
+	Potential *Node
+}
 
 // Settle waits until both standbys stream from one leader, and etcd names the
 // synchronous one, which is all that a failover needs.
@@ -78,7 +82,7 @@ func (c *Cluster) Settle(ctx context.Context) (roles Roles, err error) {
 		if err := roles.Leader.call(ctx, http.MethodGet, ":8008/primary", "", &leader); err != nil {
 			return err
 		}
-		roles.Synchronous, roles.Spare = nil, nil
+		roles.Synchronous, roles.Spare, roles.Potential = nil, nil, nil
 		for _, n := range c.Others(roles.Leader) {
 			for _, standby := range leader.Replication {
 				switch {
@@ -87,6 +91,8 @@ func (c *Cluster) Settle(ctx context.Context) (roles Roles, err error) {
 					roles.Synchronous = n
 				case standby.SyncState == "async":
 					roles.Spare = n
+				case standby.SyncState == "potential":
+					roles.Potential = n
 				}
 			}
 		}
